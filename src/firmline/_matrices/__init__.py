@@ -1,0 +1,1 @@
+"""Dense and sparse data behind the same few products."""

@@ -1,0 +1,94 @@
+"""Large or sparse data, standardised inside each product so that it is never copied or filled."""
+
+import numpy as np
+from scipy import sparse
+
+from firmline._matrices.base import rows_per_block
+from firmline._threads import map_blocks
+from firmline._types import Floats, Integers, Numbers
+
+# Gram matrices of this many blocks are summed by one thread, which bounds their memory.
+_GRAM_GROUPS = 16
+
+
+class ImplicitMatrix:
+    """Z = [X - centre, 1] · diag(factors), for X dense or in CSR form."""
+
+    def __init__(self, X: Numbers, centre: Floats, factors: Floats) -> None:
+        self._X, self._centre, self._factors = X, centre, factors[:, None]
+        self._is_sparse = sparse.issparse(X)
+        # Slicing a sparse matrix copies it, so its products take all the rows at once.
+        self._product_rows = X.shape[0] if self._is_sparse else 4 * rows_per_block(X.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._X.shape[0], self._X.shape[1] + 1
+
+    def times(self, params: Floats) -> Floats:
+        coef, offset = self._unscaled(params)
+        scores = np.empty((self.shape[0], params.shape[1]))
+
+        def fill(block: slice) -> None:
+            np.add(self._rows(block) @ coef, offset, out=scores[block])
+
+        map_blocks(fill, len(scores), self._product_rows)
+        return scores
+
+    def transpose_times(self, values: Floats) -> Floats:
+        products = map_blocks(
+            lambda block: self._rows(block).T @ values[block], len(values), self._product_rows
+        )
+        totals = values.sum(axis=0)
+        centred = np.add.reduce(products) - np.outer(self._centre, totals)
+        return np.vstack([centred, totals]) * self._factors
+
+    def gram(self, row_weights: Floats) -> Floats:
+        unscaled = self._sparse_gram if self._is_sparse else self._dense_gram
+        return unscaled(row_weights) * self._factors * self._factors.T
+
+    def squared_lengths(self, transform: Floats) -> Floats:
+        coef, offset = self._unscaled(transform)
+
+        def of_block(block: slice) -> Floats:
+            image = self._rows(block) @ coef + offset
+            lengths: Floats = np.einsum("ij,ij->i", image, image)
+            return lengths
+
+        return np.concatenate(map_blocks(of_block, self.shape[0], rows_per_block(len(offset))))
+
+    def take(self, rows: Integers | slice) -> "ImplicitMatrix":
+        return ImplicitMatrix(self._X[rows], self._centre, self._factors[:, 0])
+
+    def _rows(self, block: slice) -> Numbers:
+        return self._X if block.start == 0 and block.stop >= self.shape[0] else self._X[block]
+
+    def _unscaled(self, params: Floats) -> tuple[Floats, Floats]:
+        scaled = params * self._factors
+        return scaled[:-1], scaled[-1] - self._centre @ scaled[:-1]
+
+    def _dense_gram(self, row_weights: Floats) -> Floats:
+        n_rows, n_columns = self.shape
+        block_rows = rows_per_block(n_columns)
+
+        def of_group(group: slice) -> Floats:
+            total = np.zeros((n_columns, n_columns))
+            X, roots = self._X[group], np.sqrt(row_weights[group])[:, None]
+            buffer = np.empty((block_rows, n_columns))
+            for start in range(0, len(X), block_rows):
+                rows = X[start : start + block_rows]
+                scaled = buffer[: len(rows)]
+                np.subtract(rows, self._centre, out=scaled[:, :-1])
+                scaled[:, -1] = 1
+                scaled *= roots[start : start + block_rows]
+                total += scaled.T @ scaled
+            return total
+
+        return np.add.reduce(map_blocks(of_group, n_rows, -(-n_rows // _GRAM_GROUPS)))
+
+    def _sparse_gram(self, row_weights: Floats) -> Floats:
+        weighted = sparse.diags_array(row_weights) @ self._X
+        total, sums = row_weights.sum(), self._X.T @ row_weights
+        centred_sums = sums - total * self._centre
+        inner = (self._X.T @ weighted).toarray()
+        inner -= np.outer(sums, self._centre) + np.outer(self._centre, centred_sums)
+        return np.block([[inner, centred_sums[:, None]], [centred_sums, total]])

@@ -1,0 +1,1 @@
+"""Losses as functions of the rows' scores. They know nothing of columns or solvers."""

@@ -1,0 +1,79 @@
+"""What a solver needs from a loss.
+
+Scores have shape (rows, width). The width is 1 for two classes, where the score is the log
+odds of class 1, and the number of classes otherwise. Row weights sum to 1, so a loss is a
+weighted mean, and its derivatives include the weights.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from firmline._types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Each row's class, numbered from 0, and its share of the total weight."""
+
+    labels: Integers
+    weights: Floats
+    n_classes: int
+
+    @property
+    def width(self) -> int:
+        return 1 if self.n_classes == 2 else self.n_classes
+
+    def class_shares(self) -> Floats:
+        return np.bincount(self.labels, self.weights, self.n_classes).astype(float)
+
+    def indicators(self) -> Floats:
+        """The labels as zeros and ones, in the shape of the scores."""
+        if self.n_classes == 2:
+            return self.labels[:, None].astype(float)
+        return (self.labels[:, None] == np.arange(self.n_classes)).astype(float)
+
+    def take(self, rows: Integers, fractions: Floats | float = 1.0) -> "Targets":
+        """Those fractions of some rows, reweighted so that every class keeps its share."""
+        labels, weights = self.labels[rows], self.weights[rows] * fractions
+        kept_shares = np.bincount(labels, weights, self.n_classes)
+        weights = weights * self.class_shares()[labels] / kept_shares[labels]
+        return Targets(labels, weights / weights.sum(), self.n_classes)
+
+
+@dataclass(frozen=True)
+class Coupling:
+    """The Hessian's terms between different rows, as F·core·Fᵀ for a thin matrix F.
+
+    `factor` gives a block of F's rows, so that all of F is never held.
+    """
+
+    factor: Callable[[slice], Floats]
+    core: Floats
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss at some scores. Second derivatives are computed only when called for.
+
+    `curvature` gives one non-negative number per score. At width 1 it and `coupling` make
+    the exact Hessian. At greater widths it is a diagonal stand-in, fit for preconditioning
+    and for leverages.
+    """
+
+    value: float
+    gradient: Floats
+    curvature: Callable[[], Floats]
+    coupling: Callable[[], Coupling] | None = None
+
+
+class Objective(Protocol):
+    @property
+    def targets(self) -> Targets: ...
+
+    def evaluate(self, scores: Floats) -> Loss: ...
+
+    def on(self, targets: Targets) -> Self:
+        """The same loss on other rows."""

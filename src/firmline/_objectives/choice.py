@@ -1,0 +1,21 @@
+"""Pick the form of the Mixup loss that suits the number of classes and rows."""
+
+from firmline._objectives.base import Objective, Targets
+from firmline._objectives.logistic import Logistic
+from firmline._objectives.mixing import BetaMixing, MixingLaw
+from firmline._objectives.mixup import Mixup
+from firmline._objectives.softmax_mixup import AllPairs, BalancedPairs
+
+MOST_ALL_PAIRS_ROWS = 2000
+_MOST_ROUGH_ALL_PAIRS_ROWS = 600
+
+
+def mixup_objective(targets: Targets, mixing: MixingLaw, *, rough: bool = False) -> Objective:
+    """`rough` asks for a cheaper form, good enough to compare settings or to start from."""
+    if mixing == BetaMixing(0):
+        return Logistic(targets)
+    if targets.width == 1:
+        return Mixup(targets, mixing)
+    if len(targets.labels) > (_MOST_ROUGH_ALL_PAIRS_ROWS if rough else MOST_ALL_PAIRS_ROWS):
+        return BalancedPairs(targets, mixing)
+    return AllPairs(targets, mixing, nodes=4) if rough else AllPairs(targets, mixing)

@@ -1,0 +1,102 @@
+"""The two-class Mixup loss over all pairs of rows, in linear time.
+
+The loss is that of Oh and Yun (2023). Mixing commutes with a linear model, so with weighted
+means it depends on the scores s alone:
+
+    L(s) = meanᵢⱼ K(sᵢ, sⱼ) - mean(t·s),    tᵢ = (1 - c₂)·yᵢ + c₂·mean(y)
+
+With K expanded as in `pair_table`, the double mean is mᵀAm for m = mean T(u(s)). Row i meets
+the others through f(s) = T(u(s))ᵀAm: its gradient is 2f′(sᵢ) - tᵢ and its curvature 2f″(sᵢ).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from firmline._objectives.base import Coupling, Loss, Targets
+from firmline._objectives.expansion import (
+    FEWEST_FUSED_ROWS,
+    ArrayExpansion,
+    Expansion,
+    FusedExpansion,
+    chebyshev_basis,
+)
+from firmline._objectives.mixing import MixingLaw
+from firmline._objectives.pair_table import pair_table
+from firmline._threads import map_blocks
+from firmline._types import Floats
+
+_BLOCK_ROWS = 8192
+_FUSED_BLOCK_ROWS = 2**15
+# Up to this many values of the basis are kept between the two passes over the rows.
+_MOST_KEPT_VALUES = 2**21
+
+
+def mixed_indicators(targets: Targets, mixing: MixingLaw) -> Floats:
+    """The weighted targets t of the loss's linear term, in the shape of the scores."""
+    indicators = targets.indicators()
+    shares = targets.weights @ indicators
+    indicators *= 1 - mixing.crossover
+    indicators += mixing.crossover * shares
+    indicators *= targets.weights[:, None]
+    return indicators
+
+
+class Mixup:
+    def __init__(self, targets: Targets, mixing: MixingLaw, *, fused: bool = False) -> None:
+        self.targets = targets
+        self._mixing = mixing
+        self._fused = fused or len(targets.labels) >= FEWEST_FUSED_ROWS
+        self._pull = mixed_indicators(targets, mixing)[:, 0]
+
+    def on(self, targets: Targets) -> "Mixup":
+        return Mixup(targets, self._mixing, fused=self._fused)
+
+    def evaluate(self, scores: Floats) -> Loss:
+        flat, weights = scores[:, 0], self.targets.weights
+        table = pair_table(self._mixing, max(flat.max(), -flat.min()))
+        block_rows = _FUSED_BLOCK_ROWS if self._fused else _BLOCK_ROWS
+        keep = len(flat) * table.size <= _MOST_KEPT_VALUES
+        expansions: dict[int, Expansion] = {}
+
+        def expand(block: slice) -> Floats:
+            positions = table.positions(flat[block])
+            expansions[block.start] = expansion = (
+                FusedExpansion(positions, table.size)
+                if self._fused
+                else ArrayExpansion(positions, table.size, keep=keep)
+            )
+            return expansion.moments(weights[block])
+
+        moments = np.add.reduce(map_blocks(expand, len(flat), block_rows))
+        series = table.coefficients @ moments
+        first = table.derivative @ (2 * series)
+
+        def gradient(block: slice) -> Floats:
+            along = expansions[block.start].values(first)
+            return weights[block] * along * table.slopes(flat[block]) - self._pull[block]
+
+        def curvature(block: slice) -> Floats:
+            expansion, part = expansions[block.start], flat[block]
+            along, bend = expansion.values(first), expansion.values(table.derivative @ first)
+            slopes = table.slopes(part)
+            exact = slopes * (bend * slopes - along * part / (part * part + np.pi**2))
+            # Far from the boundary only rounding is left, and it may be negative.
+            return weights[block] * np.maximum(exact, 0)
+
+        def factor(block: slice) -> Floats:
+            basis = chebyshev_basis(table.positions(flat[block]), table.size)
+            basis *= weights[block] * table.slopes(flat[block])
+            return basis.T
+
+        def column_of(values: Callable[[slice], Floats]) -> Floats:
+            return np.concatenate(map_blocks(values, len(flat), block_rows))[:, None]
+
+        return Loss(
+            value=float(moments @ series - self._pull @ flat),
+            gradient=column_of(gradient),
+            curvature=lambda: column_of(curvature),
+            coupling=lambda: Coupling(
+                factor, 2 * table.derivative @ table.coefficients @ table.derivative.T
+            ),
+        )

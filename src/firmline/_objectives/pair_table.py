@@ -1,0 +1,79 @@
+"""A small table that stands for the loss of every pair of scores.
+
+K(s, t) = E softplus(g·s + (1 - g)·t) does not depend on the data, and it is smooth. So it is
+expanded once as T(u(s))ᵀ A T(u(t)), where T holds Chebyshev polynomials and
+u(s) = asinh(s/π) / asinh(R/π) maps the scores in [-R, R] to [-1, 1]. Softplus is singular at
+±iπ, and this map keeps those points far enough away for the table to grow only like log R.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import fft
+
+from firmline._objectives.mixing import MixingLaw, Rule
+from firmline._types import Floats
+
+_SMALLEST_REACH = 8
+_LARGEST_SIZE = 1024
+_MOST_EVALUATIONS = 1e8
+
+
+@dataclass(frozen=True)
+class PairTable:
+    """`coefficients` is A, `stretch` is asinh(R/π), and `derivative` differentiates a series."""
+
+    coefficients: Floats
+    derivative: Floats
+    stretch: float
+
+    @property
+    def size(self) -> int:
+        return len(self.coefficients)
+
+    def positions(self, scores: Floats) -> Floats:
+        # NumPy's logarithm is several times as fast as its arcsinh, and as accurate here.
+        size = np.abs(scores) / np.pi
+        return np.copysign(np.log(size + np.sqrt(size * size + 1)), scores) / self.stretch
+
+    def slopes(self, scores: Floats) -> Floats:
+        """du/ds."""
+        return 1 / (self.stretch * np.sqrt(scores * scores + np.pi**2))
+
+
+def pair_table(mixing: MixingLaw, largest_score: float) -> PairTable:
+    """A table that covers scores up to the given size."""
+    return _build(mixing, 2 ** math.ceil(math.log2(max(largest_score, _SMALLEST_REACH))))
+
+
+@lru_cache(maxsize=64)
+def _build(mixing: MixingLaw, reach: int) -> PairTable:
+    stretch = math.asinh(reach / math.pi)
+    rule = mixing.rule(16 + 4 * reach)
+    size = math.ceil(8 + 12 * stretch)
+    while True:
+        coefficients = _expand(rule, stretch, size)
+        # A law with atoms or a narrow peak leaves a ridge in K, which takes more terms.
+        resolved = np.abs(coefficients[-2:]).max() < 1e-10 * reach
+        size += size // 4
+        if resolved or size > _LARGEST_SIZE or size**2 * len(rule.shares) > _MOST_EVALUATIONS:
+            break
+    derivative = np.zeros_like(coefficients)
+    derivative[:-1] = chebyshev.chebder(np.eye(len(coefficients)))
+    return PairTable(coefficients, derivative, stretch)
+
+
+def _expand(rule: Rule, stretch: float, size: int) -> Floats:
+    nodes = np.pi * np.sinh(stretch * np.cos(np.pi * (np.arange(size) + 0.5) / size))
+    values = np.empty((size, size))
+    for row, node in enumerate(nodes):
+        mixed = node * rule.shares + np.outer(nodes[row:], 1 - rule.shares)
+        softplus = np.maximum(mixed, 0) + np.log1p(np.exp(-np.minimum(np.abs(mixed), 50)))
+        values[row, row:] = values[row:, row] = softplus @ rule.probabilities
+    coefficients: Floats = fft.dctn(values, type=2) / size**2
+    coefficients[0] /= 2
+    coefficients[:, 0] /= 2
+    return coefficients

@@ -1,0 +1,1 @@
+"""Minimisers, penalty paths, held-out scores and calibration. They return records."""

@@ -1,0 +1,103 @@
+"""Turn scores into honest probabilities with one slope and an offset per score.
+
+The fit minimises the log loss of held-out scores. Alone that has no minimum when the scores
+separate the classes, and gives a negative slope on noise. So a weak prior pulls towards
+leaving the scores as they are, and the slope is kept within limits.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmline._objectives.base import Targets
+from firmline._objectives.logistic import Logistic, log_probabilities
+from firmline._solvers.descent import Line, Stopping, newton
+from firmline._solvers.factorise import InverseRoot, invert
+from firmline._types import Floats
+
+SLOPE_LIMITS = (0.3, 6.0)
+# The precisions of the priors, against the summed log loss of the observations.
+_SLOPE_PRECISION = 0.05
+_OFFSET_PRECISION = {"two classes": 0.1, "more": 2.0}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`loss` is the mean log loss of the calibrated scores, with the priors' cost added."""
+
+    slope: float
+    offsets: Floats
+    loss: float
+
+    def apply(self, scores: Floats) -> Floats:
+        return self.slope * scores + self.offsets
+
+
+def calibrate(
+    scores: Floats, targets: Targets, n_observations: float, *, intercept: bool = True
+) -> Calibration:
+    # Stretching about the class shares' own scores leaves an uninformative model as it is.
+    log_shares = np.log(targets.class_shares())
+    pivot = np.diff(log_shares) if targets.width == 1 else log_shares - log_shares.mean()
+    pivot = pivot * intercept
+    problem = _CalibrationProblem(scores - pivot, pivot, targets, n_observations)
+    free = np.append(True, np.full(targets.width, intercept))
+    point = problem.solve(np.append(1.0, np.zeros(targets.width)), free)
+    slope = float(np.clip(point.params[0], *SLOPE_LIMITS))
+    if slope != point.params[0]:
+        free[0] = False
+        point = problem.solve(np.append(slope, np.zeros(targets.width)), free)
+    return Calibration(slope, point.params[1:] + (1 - slope) * pivot, point.value)
+
+
+@dataclass(frozen=True)
+class _Point:
+    params: Floats
+    value: float
+    gradient: Floats
+    scores: Floats
+
+
+class _CalibrationProblem:
+    """The parameters are the slope, then the offsets."""
+
+    def __init__(
+        self, scores: Floats, pivot: Floats, targets: Targets, n_observations: float
+    ) -> None:
+        self._scores, self._pivot, self._objective = scores, pivot, Logistic(targets)
+        offset_precision = _OFFSET_PRECISION["two classes" if targets.width == 1 else "more"]
+        precisions = np.append(_SLOPE_PRECISION, np.full(targets.width, offset_precision))
+        self._precisions = precisions / n_observations
+        self._prior_mean = np.append(1.0, np.zeros(targets.width))
+
+    def solve(self, start: Floats, free: np.ndarray) -> _Point:
+        def inverse_at(point: _Point) -> InverseRoot:
+            inverse = invert(self._hessian(point) * free * free[:, None], self._precisions)
+            return InverseRoot(inverse.root * free[:, None], inverse.is_singular)
+
+        return newton(self, self._at(start), inverse_at, Stopping(1e-8, 100)).point
+
+    def along(self, point: _Point, step: Floats) -> Line[_Point]:
+        return Line(lambda fraction: self._at(point.params + fraction * step))
+
+    def _at(self, params: Floats) -> _Point:
+        scores = params[0] * self._scores + (params[1:] + self._pivot)
+        loss = self._objective.evaluate(scores)
+        gap = params - self._prior_mean
+        gradient = np.append(np.vdot(loss.gradient, self._scores), loss.gradient.sum(axis=0))
+        pull = self._precisions * gap
+        return _Point(params, loss.value + float(pull @ gap) / 2, gradient + pull, scores)
+
+    def _hessian(self, point: _Point) -> Floats:
+        """The covariance, under each row's probabilities, of the calibration's features."""
+        width = self._scores.shape[1]
+        weights = self._objective.targets.weights[:, None]
+        probabilities = np.exp(log_probabilities(point.scores))[:, -width:]
+        weighted = weights * probabilities
+        mean_scores = (probabilities * self._scores).sum(axis=1, keepdims=True)
+        cross = weighted * (self._scores - mean_scores)
+        hessian = np.empty((width + 1, width + 1))
+        hessian[0, 0] = np.vdot(cross, self._scores)
+        hessian[0, 1:] = hessian[1:, 0] = cross.sum(axis=0)
+        hessian[1:, 1:] = np.diag(weighted.sum(axis=0)) - weighted.T @ probabilities
+        return hessian

@@ -1,0 +1,118 @@
+"""Choose a solver from the shape of the problem.
+
+Small two-class problems get Newton's method. Tall ones first solve a subsample, whose
+solution is the start and whose Hessian is the preconditioner, so that the full data are read
+only a few times. The rest get the quasi-Newton method.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from firmline._matrices.coordinates import MOST_FACTORISED
+from firmline._objectives.base import Targets
+from firmline._solvers.descent import Inverse, Solution, Stopping, newton, quasi_newton
+from firmline._solvers.linear import (
+    LinearPoint,
+    LinearProblem,
+    blockwise_inverse,
+    diagonal_inverse,
+    exact_inverse,
+)
+from firmline._types import Floats, Integers
+
+_SUBSAMPLE_RATIO = 8
+_FEWEST_SUBSAMPLE_ROWS = 1000
+_SUBSAMPLE_ROWS_PER_COLUMN = 15
+# With this many rows per column, a subsample's Hessian is within about a tenth of the whole.
+_HESSIAN_ROWS_PER_COLUMN = 200
+# The quasi-Newton estimate of the decrement runs low when the preconditioner is rough.
+_ROUGH_MARGIN = 100
+_FIRST = Stopping(tol=1e-2, max_iter=300)
+
+
+def minimise(
+    problem: LinearProblem, stopping: Stopping, start: Floats | None = None
+) -> Solution[LinearPoint]:
+    n_rows, n_columns = problem.matrix.shape
+    can_factorise = n_columns <= MOST_FACTORISED + 1
+    is_tall = can_factorise and n_rows >= _SUBSAMPLE_RATIO * max(
+        _FEWEST_SUBSAMPLE_ROWS, _SUBSAMPLE_ROWS_PER_COLUMN * n_columns
+    )
+    is_binary = problem.objective.targets.width == 1
+
+    first_inverse = None
+    if is_tall and start is None:
+        pilot = _solve_subsample(problem, stopping)
+        start = pilot.params
+        if is_binary and len(pilot.point.scores) >= _HESSIAN_ROWS_PER_COLUMN * n_columns:
+            unridged = replace(pilot.point.problem, penalty=problem.penalty)
+            inverse = exact_inverse(pilot.point.under(unridged))
+            # A rare category can be missing from the subsample; its Hessian cannot stand in then.
+            first_inverse = None if inverse.is_singular else inverse
+        del pilot
+    point = problem.origin() if start is None else problem.at(start)
+
+    if is_binary and is_tall:
+        return quasi_newton(
+            problem, point, exact_inverse, stopping, patience=5, first_inverse=first_inverse
+        )
+    if is_binary and can_factorise:
+        return newton(problem, point, exact_inverse, stopping)
+    tighter = replace(stopping, tol=max(stopping.tol / _ROUGH_MARGIN, 1e-12))
+    return quasi_newton(problem, point, _preconditioner(problem), tighter, patience=15)
+
+
+def follow(problem: LinearProblem, last: LinearPoint | None) -> LinearPoint:
+    """A rough solution, from that of the same problem under a heavier penalty.
+
+    It is good enough to rank penalties by their held-out scores.
+    """
+    inverse_at = _preconditioner(problem)
+    if last is None:
+        point = quasi_newton(problem, problem.origin(), inverse_at, _FIRST, patience=10).point
+    else:
+        point = last.under(problem)
+    # Held-out scores lean on directions that only the penalty holds, so its size sets the
+    # precision that they need.
+    tol = np.clip(0.05 * np.sqrt(point.value - point.loss.value), 1e-5, 3e-3)
+    # Two-class paths have the last point's factors to hand, from its leverages.
+    known = inverse_at(last) if last is not None and last.scores.shape[1] == 1 else None
+    stopping = replace(_FIRST, tol=float(tol))
+    return quasi_newton(
+        problem, point, inverse_at, stopping, patience=10, first_inverse=known
+    ).point
+
+
+def _preconditioner(problem: LinearProblem) -> Callable[[LinearPoint], Inverse]:
+    can_factorise = problem.matrix.shape[1] <= MOST_FACTORISED + 1
+    return blockwise_inverse if can_factorise else diagonal_inverse
+
+
+def _solve_subsample(problem: LinearProblem, stopping: Stopping) -> Solution[LinearPoint]:
+    n_rows, n_columns = problem.matrix.shape
+    rows = stratified_rows(problem.objective.targets, n_rows // _SUBSAMPLE_RATIO)
+    # A subsample can separate where the whole does not; a faint ridge keeps its fit finite.
+    ridge = np.append(np.full(n_columns - 1, 0.01 / len(rows)), 0)
+    pilot = replace(problem.take(rows), penalty=problem.penalty + ridge)
+    # Solving more precisely than the sampling error would be wasted.
+    return minimise(pilot, replace(stopping, tol=float(np.sqrt(n_columns / len(rows)))))
+
+
+def stratified_rows(targets: Targets, size: int) -> Integers:
+    """About `size` rows in rising order, evenly spaced within each class.
+
+    Rare classes are kept at a higher rate, since their rows say the most.
+    """
+    picked = []
+    for label in range(targets.n_classes):
+        members = np.flatnonzero(targets.labels == label)
+        fair = len(members) * size // len(targets.labels)
+        count = min(len(members), max(fair, size // (4 * targets.n_classes), 2))
+        # The irrational offsets keep the spacing from locking on to a period in the data.
+        positions = np.arange(count)
+        offsets = positions * 0.6180339887498949 % 1
+        edges = np.arange(count + 1) * len(members) // max(count, 1)
+        picked.append(members[edges[:-1] + (offsets * np.diff(edges)).astype(int)])
+    return np.sort(np.concatenate(picked))
