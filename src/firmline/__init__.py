@@ -1,0 +1,33 @@
+"""Tuned, calibrated linear classifiers for small, cleanly separated or dirty tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from firmline._estimators.firm import FirmClassifier
+    from firmline._estimators.mixup import MixupClassifier
+    from firmline._files.model_file import load, save
+    from firmline._objectives.mixing import Mixing
+
+__version__ = "0.1.0"
+
+__all__ = ["FirmClassifier", "Mixing", "MixupClassifier", "load", "save"]
+
+# Names load on first use, so that `firmline --help` does not wait for scikit-learn.
+_HOMES = {
+    "FirmClassifier": "_estimators.firm",
+    "Mixing": "_objectives.mixing",
+    "MixupClassifier": "_estimators.mixup",
+    "load": "_files.model_file",
+    "save": "_files.model_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'firmline' has no attribute {name!r}")
+    return getattr(import_module(f"firmline.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,102 @@
+"""What every classifier shares: the step from scores to predictions."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from firmline._estimators.validation import Labels, check_labels, check_numbers
+from firmline._objectives.logistic import log_probabilities
+from firmline._solvers.rows import Sample
+from firmline._types import Floats, Numbers
+
+# Differences between two such scores are still finite.
+_LARGEST_SCORE = 1e300
+
+
+class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier whose probabilities are the logistic or softmax of its scores."""
+
+    classes_: np.ndarray
+    class_weight: Any
+
+    def _scores(self, X: Any) -> Floats:
+        """Scores of shape (rows, width)."""
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of ``classes_[1]`` for two classes, and a score per class for more."""
+        check_is_fitted(self)
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        scores = self.decision_function(X)
+        best = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        predictions: np.ndarray = self.classes_[best]
+        return predictions
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`. It is finite even where a probability rounds to 0."""
+        scores = self.decision_function(X)
+        return log_probabilities(scores.reshape(len(scores), -1))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of ``classes_``."""
+        return np.exp(self.predict_log_proba(X))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearClassifier(ScoreClassifier):
+    """A classifier whose scores are ``X @ coef_.T + intercept_``."""
+
+    coef_: Floats
+    intercept_: Floats
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Labels]:
+        X = check_numbers(self, X, reset=True)
+        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        return labels.sample(X if labels.kept is None else X[labels.kept]), labels
+
+    def _set_model(self, classes: np.ndarray, coef: Floats, intercept: Floats) -> None:
+        self.classes_, self.coef_, self.intercept_ = (
+            classes,
+            np.ascontiguousarray(coef.T),
+            intercept,
+        )
+
+    def _scores(self, X: Any) -> Floats:
+        return linear_scores(check_numbers(self, X, reset=False), self.coef_.T, self.intercept_)
+
+
+def linear_scores(X: Numbers, coef: Floats, intercept: Floats) -> Floats:
+    """X @ coef + intercept, with rows that would overflow shrunk along their own direction."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores: Floats = X @ coef + intercept
+    for row in np.flatnonzero(~(np.abs(scores) <= _LARGEST_SCORE).all(axis=1)):
+        values = X[[row]].toarray()[0] if sparse.issparse(X) else X[row].astype(float)
+        direction = (values / np.abs(values).max()) @ coef
+        scores[row] = direction / max(np.abs(direction).max(), 1e-300) * _LARGEST_SCORE
+    return scores
+
+
+def warn_not_converged(n_iter: int) -> None:
+    warnings.warn(
+        f"The fit stopped after {n_iter} iterations, short of its tolerance. "
+        "Raise max_iter or tol, or use a stronger penalty.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

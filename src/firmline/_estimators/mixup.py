@@ -1,0 +1,138 @@
+"""The linear Mixup classifier."""
+
+import warnings
+from typing import Any, Literal, Self
+
+from sklearn.exceptions import ConvergenceWarning
+
+from firmline._estimators import parameters
+from firmline._estimators.base import LinearClassifier, warn_not_converged
+from firmline._estimators.validation import warn_of_lone_rows
+from firmline._objectives.mixing import BetaMixing, Mixing, MixingLaw
+from firmline._solvers.mixup_fit import MixupSettings, fit_mixup
+from firmline._threads import row_threads
+
+# In order of preference: when classes separate, held-out loss cannot tell these apart, and
+# stronger mixing finds the better boundary.
+_AUTO_ALPHAS = (1.0, 0.2, 0.0)
+
+
+class MixupClassifier(LinearClassifier):
+    """A linear classifier fitted to the Mixup loss over all pairs of rows.
+
+    It minimises the weighted mean loss plus ``l2 / 2 * (coef ** 2).sum()``. The intercept is
+    not penalised. Nothing is sampled, so the fit is deterministic, and it is finite even when
+    the classes separate.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        Pairs are mixed in shares drawn from Beta(alpha, alpha). 0 is plain logistic
+        regression. "auto" picks 1, 0.2 or 0 by held-out log loss.
+    l2 : float or "auto", default="auto"
+        The penalty, on coefficients in the units of X, so standardise columns whose units
+        differ. It equals ``1 / (C * n_samples)`` for scikit-learn's ``C``. "auto" picks it by
+        held-out log loss.
+    mixing : Mixing, optional
+        Any other mixing law and map. Leave `alpha` at "auto" with it.
+    calibrate : bool, default=True
+        Rescale and shift the scores to fit held-out rows, since raw Mixup probabilities are
+        too timid. `coef_` and `intercept_` include the correction.
+    fit_intercept : bool, default=True
+        If false, the boundary passes through the origin.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows. Probabilities then describe the
+        reweighted classes.
+    tol : float, default=1e-6
+        Stop when the Newton decrement is this small. The gradient along each standardised
+        column is then smaller still.
+    max_iter : int, default=1000
+        The most iterations for the final fit.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features), or (n_classes, n_features) for more than two
+        If columns are redundant and ``l2=0``, these are the shortest coefficients in
+        standardised units, so identical columns share their effect equally.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    alpha_ : float or None
+        The `alpha` used; None if `mixing` was given.
+    l2_ : float
+        The penalty used.
+    pairs_ : "all" or "balanced"
+        "balanced" if a fixed sample of pairs stood in for all of them, which happens with
+        more than two classes and more than 2,000 distinct rows.
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
+
+    Examples
+    --------
+    >>> from firmline import MixupClassifier
+    >>> model = MixupClassifier(alpha=1.0, l2=0.0, calibrate=False)
+    >>> model.fit([[-2], [-1], [1], [2]], ["no", "no", "yes", "yes"]).coef_.round(4)
+    array([[2.2047]])
+    """
+
+    def __init__(
+        self,
+        alpha: float | Literal["auto"] = "auto",
+        l2: float | Literal["auto"] = "auto",
+        *,
+        mixing: Mixing | None = None,
+        calibrate: bool = True,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | Literal["balanced"] | None = None,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+    ) -> None:
+        self.alpha = alpha
+        self.l2 = l2
+        self.mixing = mixing
+        self.calibrate = calibrate
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, sparse matrix or numeric data frame. Weights act as repeated rows."""
+        settings = MixupSettings(
+            self._mixings(),
+            parameters.number_or_auto("l2", self.l2),
+            parameters.flag("calibrate", self.calibrate),
+            parameters.flag("fit_intercept", self.fit_intercept),
+            parameters.stopping(self.tol, self.max_iter),
+        )
+        with row_threads():
+            sample, labels = self._training_data(X, y, sample_weight)
+            fit = fit_mixup(sample, settings)
+        warn_of_lone_rows(labels)
+        if fit.diverges:
+            warnings.warn(
+                "The classes separate, so with alpha=0 and l2=0 no estimate exists: the "
+                "coefficients would grow without end, and these are where the fit stopped. "
+                "Use alpha > 0 or l2 > 0.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        elif not fit.converged:
+            warn_not_converged(fit.n_iter)
+        self._set_model(labels.classes, fit.coef, fit.intercept)
+        self.alpha_ = fit.mixing.alpha if isinstance(fit.mixing, BetaMixing) else None
+        self.l2_ = fit.l2
+        self.pairs_ = "all" if fit.mixes_all_pairs else "balanced"
+        self.n_iter_ = fit.n_iter
+        return self
+
+    def _mixings(self) -> list[MixingLaw]:
+        alpha = parameters.number_or_auto("alpha", self.alpha)
+        if self.mixing is None:
+            return [BetaMixing(value) for value in (_AUTO_ALPHAS if alpha is None else [alpha])]
+        if not isinstance(self.mixing, Mixing):
+            raise TypeError(f"mixing must be a firmline.Mixing or None; got {self.mixing!r}.")
+        if alpha is not None:
+            raise ValueError("Give alpha or mixing, not both: mixing replaces Beta(alpha, alpha).")
+        return [self.mixing]
