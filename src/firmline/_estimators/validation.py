@@ -12,12 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from firmline._matrices.base import rows_per_block
+from firmline._matrices.moments import LARGEST_VALUE
 from firmline._solvers.rows import Sample
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
-
-# Squares of larger numbers, summed, would overflow.
-LARGEST_VALUE = 1e150
+from firmline._wording import listed
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def warn_of_lone_rows(labels: Labels) -> None:
     is_lone = (counts == 1) & (np.bincount(labels.codes, labels.sample_weights) < 2)
     if is_lone.any():
         lone = labels.classes[is_lone].tolist()
-        names = ", ".join(map(repr, lone[:5])) + (", ..." if len(lone) > 5 else "")
+        names = listed(lone)
         subject = f"Class {names} has" if len(lone) == 1 else f"Classes {names} each have"
         warnings.warn(
             f"{subject} only one row. The model keeps such a class, but cannot check how well "
@@ -125,7 +124,7 @@ def _number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
             raise ValueError("y mixes text with other labels. Convert them all to one type.")
         if not isinstance(y[0], str):
             y = np.array(y.tolist())
-    if y.dtype.kind in "iu" and 0 <= y.min() and y.max() < len(y):
+    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < len(y):
         # Counting is several times as fast as sorting.
         is_used = np.bincount(y.astype(np.intp, copy=False)) > 0
         return np.flatnonzero(is_used).astype(y.dtype), (np.cumsum(is_used) - 1)[y]
@@ -147,7 +146,7 @@ def _is_gap(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind == "f":
         return np.isnan(y)
     # pandas' NA is known by its name, since comparing it gives neither true nor false.
-    return np.array([v is None or type(v).__name__ == "NAType" or v != v for v in y])  # noqa: PLR0124
+    return np.array([v is None or type(v).__name__ == "NAType" or v != v for v in y])
 
 
 def _check_sample_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -9,6 +9,9 @@ from firmline._matrices.base import rows_per_block
 from firmline._threads import map_blocks
 from firmline._types import Floats, Numbers
 
+# Squares of larger numbers, summed, would overflow.
+LARGEST_VALUE = 1e150
+
 
 class Moments(NamedTuple):
     """`spread` is the root mean square about `centre`, and exactly 0 for a constant column."""

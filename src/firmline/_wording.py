@@ -1,0 +1,28 @@
+"""Small pieces of messages."""
+
+from collections.abc import Iterable
+
+
+def quoted(value: object, longest: int = 40) -> str:
+    """A user's value for a message: shortened, and with control characters escaped."""
+    if isinstance(value, str):
+        return repr(str(value) if len(value) <= longest else value[: longest - 1] + "…")
+    return str(value)
+
+
+def listed(values: Iterable[object], most: int = 5, *, quote: bool = True) -> str:
+    """Such as "'a', 'b' and 3 more"."""
+    items = list(values)
+    shown = [quoted(item) if quote else str(item) for item in items[:most]]
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(share: float) -> str:
+    """To one decimal, but never rounding a real chance down to none."""
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"

@@ -1,0 +1,175 @@
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from firmline._features.dates import DateText
+from firmline._features.inference import Reading, infer_schema
+from firmline._features.numbers import NumberText
+from firmline._features.source import as_source
+
+
+def infer(columns, **reading):
+    source = as_source(pl.DataFrame(columns) if isinstance(columns, dict) else columns)
+    return infer_schema(source, np.ones(source.n_rows), Reading(**reading))
+
+
+def read(schema, columns):
+    return schema.encode(as_source(pl.DataFrame(columns)))
+
+
+@pytest.mark.parametrize(
+    ("cell", "decimal", "value"),
+    [
+        ("1,234.5", ".", 1234.5),
+        ("1.234,5", ",", 1234.5),
+        ("1\u202f234,5", ",", 1234.5),
+        ("1'234.5", ".", 1234.5),
+        ("12,34,567", ".", 1234567),
+        ("-$5", ".", -5),
+        ("$-5", ".", -5),
+        ("($1,200.00)", ".", -1200),
+        ("7,5 €", ",", 7.5),
+        ("12 %", ".", 12),
+        ("−3e-2", ".", -0.03),
+        ("１２", ".", 12),
+        ("2.5", ",", 2.5),
+        ("TRUE", ".", 1),
+        ("N/A", ".", np.nan),
+        ("1,2,3", ".", np.nan),
+        ("3+", ".", np.nan),
+    ],
+)
+def test_numbers_as_people_write_them(cell, decimal, value):
+    assert_array_equal(NumberText.of(pl.Series([cell])).values(decimal), [value])
+
+
+@given(st.lists(st.integers(-(10**9), 10**9), min_size=1), st.sampled_from([",.", ".,", " ,"]))
+def test_any_amount_survives_its_formatting(cents, marks):
+    cells = [f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents]
+    text = NumberText.of(pl.Series(cells))
+    assert_array_equal(text.values(text.evident_decimal()), np.array(cents) / 100)
+
+
+@given(
+    st.dates(date(1935, 1, 1), date(2029, 1, 1)),
+    st.sampled_from(
+        ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y"]
+    ),
+)
+def test_any_date_survives_its_spelling(day, spelling):
+    days = DateText.of(pl.Series([day.strftime(spelling)])).values(day_first=True)
+    assert days[0] == (day - date(1970, 1, 1)).days
+
+
+def test_times_and_zones():
+    cells = pl.Series(["1970-01-02T18:00:00Z", "1/2/1970 6:00 PM", "1970-01-02 12:30:00-05:30"])
+    assert_allclose(DateText.of(cells).values(day_first=False), 1.75)
+
+
+ROWS = np.arange(60)
+TYPED = {
+    "number": [
+        [f"${7 * row % 50},000" for row in ROWS],
+        ["pending" if row == 3 else str(row / 7) for row in ROWS],
+        ROWS % 2 == 0,
+        ROWS * 37 % 101 + 20,
+    ],
+    "category": [["red", "green", None] * 20, ["0", "1", "2", "3+"] * 15, ["AA", "Aa", "aa"] * 20],
+    "date": [
+        [date(2020, 1, 1) + timedelta(int(row)) for row in ROWS],
+        ["5 May 2020", "6 May 2020"] * 30,
+    ],
+    "text": [[f"the parcel came on day {row} in a box" for row in ROWS]],
+    "identifier": [ROWS + 1, [f"P{row:04}" for row in ROWS]],
+    "constant": [[3] * 60, ["same"] * 60, [None] * 60, ["NA"] * 60],
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"), [(kind, values) for kind, cases in TYPED.items() for values in cases]
+)
+def test_column_types(kind, values):
+    assert infer({"it": values, "other": ROWS % 7}).schema.kinds[0] == kind
+
+
+def test_a_given_type_wins():
+    columns = {"zip": ROWS % 3, "day": ROWS, "age": ROWS % 9}
+    schema = infer(columns, kinds={"ZIP": "category", "day": "number", "age": "ignored"}).schema
+    assert schema.kinds == ["category", "number", "ignored"]
+
+
+def test_every_kind_of_frame_encodes_alike():
+    columns = {
+        "count": [1, None, 3, 4],
+        "flag": [True, False, None, True],
+        "site": ["a", None, "b", "c"],
+        "when": [datetime(2020, 1, 1, 12), None, datetime(2021, 1, 1), datetime(1960, 1, 1)],
+        "vector": [[1.0, 2.0], [3.0, 4.0], None, [0.0, 1.0]],
+    }
+    frames = [pd.DataFrame(columns), pd.DataFrame(columns).convert_dtypes(), pa.table(columns)]
+    schema = infer(columns).schema
+    expected = read(schema, columns)
+    assert_array_equal(expected.measures[0], [1, 1, 18262.5, 1, 2])
+    for frame in frames:
+        assert infer(frame).schema == schema
+        found = schema.encode(as_source(frame))
+        assert_array_equal(found.measures, expected.measures)
+        assert_array_equal(found.indicators.toarray(), expected.indicators.toarray())
+
+
+@pytest.mark.parametrize(
+    ("training", "cell", "value"),
+    [
+        (["1,5", "2,25", "0,75"], "1,250", 1.25),
+        (["1,5", "2,25", "0,75"], "1.25", 1.25),
+        (["1,500.5", "900", "2,000"], "1.250", 1250),
+        (["1.5", "2.25", "0.75"], "1.250", 1.25),
+        (["10%", "25%", "40%"], "0.3", 30),
+        (["10%", "25%", "40%"], "30", 30),
+        (["0.1", "0.25", "0.4"], "30%", 0.3),
+        (["13/01/1970", "14/01/1970", "15/01/1970"], "02/01/1970", 1),
+        (["01/13/1970", "01/14/1970", "01/15/1970"], "02/01/1970", 31),
+    ],
+)
+def test_one_row_is_read_as_training_was(training, cell, value):
+    schema = infer({"x": training}).schema
+    assert read(schema, {"x": [cell]}).measures[0, 0] == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    ("cells", "setting"),
+    [(["1,234", "5,678"], "decimal"), (["01/02/2020", "03/04/2020"], "day_first")],
+)
+def test_what_a_table_cannot_settle_is_reported(cells, setting):
+    assert [doubt.setting for doubt in infer({"x": cells}).doubts] == [setting]
+    assert not infer({"x": cells}, decimal=",", day_first=True).doubts
+
+
+def test_spellings_of_a_category_are_merged_and_new_ones_favour_none():
+    schema = infer({"site": ["Caf\u00e9", "north", " NORTH ", "7", "north"]}).schema
+    assert schema.levels["site"].names == ["7", "Caf\u00e9", "north"]
+    encoded = read(schema, {"SITE": ["cafe\u0301", "7.0", "west"]})
+    assert_array_equal(encoded.indicators.toarray(), [[0, 1, 0], [1, 0, 0], [0, 0, 0]])
+    assert "'west'" in encoded.notes[0]
+
+
+def test_free_text_is_tf_idf():
+    texts = [f"Red fox {'ran' if row % 3 else 'sat sat'} on hill{row % 25}" for row in ROWS]
+    schema = infer({"note": texts}).schema
+    expected = TfidfVectorizer(binary=True, min_df=2).fit_transform(texts)
+    assert_allclose(read(schema, {"note": texts}).indicators.toarray(), expected.toarray())
+
+
+def test_a_missing_column_is_named_but_an_unused_one_is_not_needed():
+    schema = infer({"id": ROWS, "age": ROWS % 9, "dose": ROWS % 4}).schema
+    assert_array_equal(read(schema, {"dose": [1], "age": [2], "new": [3]}).measures, [[2, 1]])
+    with pytest.raises(ValueError, match="needs the column 'dose'"):
+        read(schema, {"age": [2]})

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from firmline._matrices.distinct import distinct_rows
+from firmline._matrices.implicit import ImplicitMatrix
+from firmline._matrices.moments import column_moments
+from firmline._matrices.stored import StoredMatrix
+from firmline._threads import map_blocks, row_threads
+
+generator = np.random.default_rng(0)
+X = generator.normal(2, 1, (9000, 70)) * (generator.random((9000, 70)) < 0.3)
+CENTRE, FACTORS = generator.random(70), generator.random(71)
+Z = np.c_[X - CENTRE, np.ones(len(X))] * FACTORS
+CONTAINERS = [np.asarray, sparse.csr_array]
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [StoredMatrix(Z), *(ImplicitMatrix(form(X), CENTRE, FACTORS) for form in CONTAINERS)],
+    ids=["stored", "dense", "sparse"],
+)
+def test_products_equal_those_of_the_plain_matrix(matrix):
+    params, values, weights = Z[:3].T, Z[:, :3], np.abs(Z[:, 0])
+    with row_threads():
+        assert_allclose(matrix.times(params), Z @ params, atol=1e-9)
+        assert_allclose(matrix.transpose_times(values), Z.T @ values, atol=1e-9)
+        assert_allclose(matrix.gram(weights), Z.T @ (weights[:, None] * Z), atol=1e-9)
+        assert_allclose(matrix.squared_lengths(params), ((Z @ params) ** 2).sum(axis=1))
+        assert_allclose(matrix.take(np.array([5, 2])).times(params), Z[[5, 2]] @ params)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_moments_survive_far_and_constant_columns(container):
+    values = np.c_[X[:, 0], 1e9 + X[:, 0], np.full(len(X), 0.1), np.zeros(len(X))]
+    moments = column_moments(container(values), np.full(len(X), 1 / len(X)))
+    assert_allclose(moments.centre, values.mean(axis=0))
+    assert_allclose(moments.spread, [X[:, 0].std(), X[:, 0].std(), 0, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_copies_are_one_observation(container):
+    rows = distinct_rows(container(np.tile(X[:40], (5, 1))), np.zeros(200, int), np.ones(200))
+    assert_array_equal(rows.weights, np.full(40, 5))
+    assert_array_equal(rows.observations, np.ones(40))
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_rows_equal_by_chance_are_separate_observations(container):
+    flags = container((X[:1000, :2] > 0).astype(float))
+    rows = distinct_rows(flags, np.zeros(1000, int), np.ones(1000))
+    assert len(rows.weights) == 4
+    assert_allclose(rows.observations, rows.weights, rtol=0.2)
+
+
+def test_overlapping_fits_give_the_blas_threads_back():
+    with threadpool_limits(2, user_api="blas"):
+        before = threadpool_info()
+        first, second = row_threads(), row_threads()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert map_blocks(lambda block: block.start, 10, 2) == [0, 2, 4, 6, 8]
+        second.__exit__(None, None, None)
+        assert threadpool_info() == before
