@@ -1,0 +1,1 @@
+"""The command line. It presents what the library works out."""

@@ -1,0 +1,179 @@
+"""The commands and their flags. Each loads its machinery only when run, to keep --help quick."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firmline import __version__
+from firmline._cli.console import complain
+from firmline._cli.options import DateOrder, DecimalMark, FileOptions, FitOptions
+
+app = typer.Typer(
+    help="Give it a table; get a tuned, calibrated classifier and an honest account of it.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_READING = "Reading the file (all guessed if not given)"
+
+TableFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TABLE", help="CSV, TSV, Excel, Parquet, ARFF or LIBSVM; - for standard input."
+    ),
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")]
+Sheet = Annotated[
+    str | None, typer.Option(help="An Excel sheet's name or number.", rich_help_panel=_READING)
+]
+Separator = Annotated[
+    str | None, typer.Option(help="One character, or 'tab'.", rich_help_panel=_READING)
+]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1250.", rich_help_panel=_READING)]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header", help="Whether the columns have names.", rich_help_panel=_READING
+    ),
+]
+Decimal = Annotated[
+    DecimalMark | None, typer.Option(help="The decimal mark.", rich_help_panel=_READING)
+]
+Dates = Annotated[
+    DateOrder | None, typer.Option(help="How to read 03/04/2020.", rich_help_panel=_READING)
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"firmline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo() -> None:
+    """Fit and assess a model of a real table that comes with scikit-learn."""
+    from firmline._cli.demo import run_demo
+
+    run_demo()
+
+
+@app.command()
+def fit(
+    table: TableFile,
+    target: Annotated[
+        str | None, typer.Option(help="The column of classes: its name, or its number from 1.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="Where to save the model. Default: TABLE.model.json.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--type",
+            metavar="COLUMN=TYPE",
+            help="Treat a column as number, date, category or text. Repeatable.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    sheet: Sheet = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Fit a model to a table, estimate its error, and save it."""
+    from firmline._cli.fit import run_fit
+
+    options = FitOptions(target, model, drop or [], types or [], as_json)
+    run_fit(FileOptions(table, sheet, separator, encoding, header, decimal, dates), options)
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    table: TableFile,
+    output: Annotated[
+        Path | None, typer.Option(help="Write the CSV here instead of to standard output.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeatable."),
+    ] = None,
+    sheet: Sheet = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Write each row's predicted class and its probabilities as CSV."""
+    from firmline._cli.apply import run_predict
+
+    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates)
+    run_predict(model, file, output, keep or [])
+
+
+@app.command()
+def evaluate(
+    model: ModelFile,
+    table: TableFile,
+    target: Annotated[
+        str | None, typer.Option(help="The column of true classes. Default: the same as in `fit`.")
+    ] = None,
+    as_json: AsJson = False,
+    sheet: Sheet = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Measure a model on a table whose classes are known."""
+    from firmline._cli.apply import run_evaluate
+
+    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates)
+    run_evaluate(model, file, target, as_json)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="firmline")
+    except BrokenPipeError:
+        # The reader has all it wants. Python would otherwise complain as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}.")
+    except ValueError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this table. Use fewer rows or columns.")
+
+
+def _fail(message: str) -> None:
+    complain("error", message)
+    sys.exit(2)

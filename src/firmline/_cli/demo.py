@@ -1,0 +1,37 @@
+"""`firmline demo`: the main job on a table that comes with scikit-learn."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.datasets import load_breast_cancer
+
+from firmline._cli.console import complain, say, say_fields
+from firmline._cli.fit import fit_table, summary_fields
+from firmline._cli.options import FileOptions, FitOptions
+from firmline._files.table import numbered_rows
+from firmline._wording import percent
+
+_NAME = "Wisconsin breast cancer (Wolberg, Street and Mangasarian)"
+_SHOWN_ROWS = [19, 40, 100]
+
+
+def run_demo() -> None:
+    data = load_breast_cancer()
+    features = pl.DataFrame(data.data, schema=list(data.feature_names))
+    diagnoses = data.target_names[data.target]
+    frame = features.with_columns(diagnosis=pl.Series(diagnoses))
+    training = np.setdiff1d(np.arange(len(frame)), _SHOWN_ROWS)
+    table = numbered_rows(frame, "from scikit-learn").take(training)
+
+    fitted = fit_table(table, FileOptions(Path(_NAME)), FitOptions("diagnosis"))
+    for warning in fitted.warnings:
+        complain("warning", warning)
+    say_fields(summary_fields(fitted, _NAME))
+    say("\nThree tumours that the model has not seen:")
+    for row, chances in zip(
+        _SHOWN_ROWS, fitted.model.predict_proba(features[_SHOWN_ROWS]), strict=True
+    ):
+        guess = fitted.model.classes_[chances.argmax()]
+        say(f"  {guess} with probability {percent(chances.max())}; it was {diagnoses[row]}")
+    say("\nOn your own table: firmline fit TABLE.csv --target COLUMN")

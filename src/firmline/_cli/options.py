@@ -1,0 +1,54 @@
+"""The flags, gathered into records."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    path: Path
+    sheet: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+    @property
+    def is_standard_input(self) -> bool:
+        return str(self.path) == "-"
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.is_standard_input else str(self.path)
+
+    @property
+    def decimal(self) -> Literal[".", ","] | None:
+        if self.decimal_mark is None:
+            return None
+        return "," if self.decimal_mark is DecimalMark.COMMA else "."
+
+    @property
+    def day_first(self) -> bool | None:
+        return None if self.date_order is None else self.date_order is DateOrder.DAY_FIRST
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    target: str | None
+    model: Path | None = None
+    drop: list[str] = field(default_factory=list)
+    types: list[str] = field(default_factory=list)
+    as_json: bool = False

@@ -1,0 +1,162 @@
+"""Find the table in a grid of cells: skip titles and blank rows, and tell if there is a header."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+import polars as pl
+
+from firmline._features.text import GAPS_AMONG_NUMBERS, name_key, unique_names
+from firmline._files.table import Hints, Table, require_few_columns, unnamed_columns
+from firmline._wording import counted, listed
+
+# A line number, and the cells that start on it.
+Record = tuple[int, list[str]]
+
+_SAMPLE_RECORDS = 200
+_MOST_TITLE_RECORDS = 50
+_CHUNK_CELLS = 500_000
+_NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9]+)?\s?\W?")
+
+
+def table_from_records(records: Iterable[Record], hints: Hints, description: str) -> Table:
+    filled = (record for record in records if "".join(record[1]).strip())
+    sample = list(islice(filled, _SAMPLE_RECORDS))
+    if not sample:
+        raise ValueError("The file is empty.")
+    start, has_header = _find_start([cells for _, cells in sample], hints)
+    header = sample[start][1] if has_header else None
+    body = sample[start + has_header :]
+    if not body:
+        raise ValueError("The file has a header but no rows.")
+    width = _usual(len(cells) for _, cells in body)
+    if header is not None:
+        # R writes no heading over its row names.
+        if len(header) == width - 1 and all(len(c) == width and c[-1].strip() for _, c in body):
+            header = ["", *header]
+        width = len(header)
+    require_few_columns(width)
+
+    notes: list[str] = []
+    cells, lines = _collect(chain(body, filled), header, width, notes)
+    columns = [cells.gather_every(width, offset) for offset in range(width)]
+    given = [" ".join(name.split()) for name in header] if header else [""] * width
+    # A separator at the end of each line, or a margin in a sheet, is not a column.
+    while len(columns) > 1 and not given[-1] and _is_blank(columns[-1]):
+        del columns[-1], given[-1]
+    if has_header:
+        kept = [i for i, name in enumerate(given) if name or not _is_blank(columns[i])]
+        columns, given = [columns[i] for i in kept], [given[i] for i in kept]
+        names = unique_names([name or f"unnamed {i + 1}" for i, name in enumerate(given)])
+        if repeated := [name for name, times in Counter(given).items() if name and times > 1]:
+            notes.append(f"The header repeats {listed(repeated)}; the repeats were numbered.")
+    else:
+        names = unnamed_columns(len(columns))
+    if start:
+        description += f", {counted(start, 'title row')} skipped"
+    description += f", header on line {sample[start][0]}" if has_header else ", no header"
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    return Table(frame, lines, description, has_header, notes=notes)
+
+
+def _collect(
+    records: Iterator[Record], header: list[str] | None, width: int, notes: list[str]
+) -> tuple[pl.Series, np.ndarray]:
+    """All the cells, row after row, and each row's line."""
+    chunks, pending, lines, short = [], list[str](), [], []
+    for line, cells in records:
+        if cells == header:  # Files joined end to end repeat it.
+            continue
+        if len(cells) > width:
+            if "".join(cells[width:]).strip():
+                raise ValueError(
+                    f"Line {line} has {len(cells)} cells, but the table has "
+                    f"{counted(width, 'column')}. Put quotes around any cell that holds the "
+                    "separator, or name the separator with --separator."
+                )
+            cells = cells[:width]
+        elif len(cells) < width:
+            short.append(line)
+            cells = cells + [""] * (width - len(cells))
+        lines.append(line)
+        pending += cells
+        if len(pending) > _CHUNK_CELLS:
+            chunks.append(pl.Series(pending, dtype=pl.String))
+            pending = []
+    if not lines:
+        raise ValueError("The file has a header but no rows.")
+    if short:
+        where = f"Line {short[0]} has" if len(short) == 1 else f"Lines {listed(short)} have"
+        notes.append(f"{where} fewer than {width} cells; the last ones counted as missing.")
+    chunks.append(pl.Series(pending, dtype=pl.String))
+    return pl.concat(chunks, rechunk=True), np.array(lines)
+
+
+def _find_start(rows: list[list[str]], hints: Hints) -> tuple[int, bool]:
+    """The first row of the table, and whether it is a header."""
+    usual = _usual(map(_n_filled, rows))
+    wanted = {name_key(name) for name in hints.names if not name.isdecimal()}
+    if wanted and hints.header is not False:
+        head = rows[:_MOST_TITLE_RECORDS]
+        # A title may mention a column too, but the header is the fuller row.
+        fits = [(len(wanted.intersection(map(name_key, row))), _n_filled(row)) for row in head]
+        if max(fits)[0]:
+            return fits.index(max(fits)), True
+    width = _usual(map(len, rows))
+    start = 0
+    while start < min(len(rows) - 1, _MOST_TITLE_RECORDS) and _is_title(rows[start], usual, width):
+        start += 1
+    if hints.header is not None:
+        return start, hints.header
+    return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def _is_title(row: list[str], usual_filled: int, width: int) -> bool:
+    if row[0].lstrip().startswith("#") and len(row) != width:
+        return True
+    if _is_numeric(row[0]):
+        return False
+    filled = _n_filled(row)
+    return filled < usual_filled and (filled <= max(1, usual_filled / 3) or len(row) < width - 1)
+
+
+def _is_header(first: list[str], rest: list[list[str]]) -> bool:
+    cells = [cell.strip() for cell in first]
+    counting = [str(number) for number in range(len(cells) + 1)]
+    if len(cells) > 3 and cells in (counting[:-1], counting[1:], ["", *counting[:-2]]):
+        return True
+    if not rest:
+        return not any(map(_is_numeric, cells))
+    votes = 0
+    for position, cell in enumerate(cells[:200]):
+        below = [row[position].strip() for row in rest if position < len(row)]
+        below = [value for value in below if value.lower() not in GAPS_AMONG_NUMBERS]
+        if not below or cell.lower() in GAPS_AMONG_NUMBERS:
+            continue
+        if sum(map(_is_numeric, below)) > 0.8 * len(below):
+            # Headings can be numbers too, such as years or wavelengths, so this vote is weak.
+            votes += -1 if _is_numeric(cell) else 3
+        elif cell in below:
+            votes -= 3
+        elif len(set(below)) <= len(below) / 3:
+            votes += 2
+    return votes > 0
+
+
+def _is_numeric(cell: str) -> bool:
+    return len(cell) < 40 and _NUMBER_OR_DATE.fullmatch(cell.strip()) is not None
+
+
+def _is_blank(cells: pl.Series) -> bool:
+    return bool((cells.str.strip_chars() == "").all())
+
+
+def _n_filled(row: list[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _usual(numbers: Iterable[int]) -> int:
+    """The commonest, and of those the largest."""
+    return max(Counter(numbers).items(), key=lambda item: item[::-1])[0]
