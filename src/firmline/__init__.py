@@ -4,26 +4,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from firmline._assessment.certificate import Certificate
+    from firmline._assessment.certify import certify
     from firmline._estimators.firm import FirmClassifier
+    from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.mixup import MixupClassifier
     from firmline._files.model_file import load, save
     from firmline._objectives.mixing import Mixing
 
 __version__ = "0.1.0"
 
-__all__ = ["FirmClassifier", "Mixing", "MixupClassifier", "load", "save"]
+__all__ = [
+    "BaLaBoostClassifier",
+    "Certificate",
+    "FirmClassifier",
+    "Mixing",
+    "MixupClassifier",
+    "RobuCoPClassifier",
+    "certify",
+    "load",
+    "save",
+]
 
 # Names load on first use, so that `firmline --help` does not wait for scikit-learn.
 _HOMES = {
+    "BaLaBoostClassifier": "_estimators.laplace",
+    "Certificate": "_assessment.certificate",
     "FirmClassifier": "_estimators.firm",
     "Mixing": "_objectives.mixing",
     "MixupClassifier": "_estimators.mixup",
+    "RobuCoPClassifier": "_estimators.laplace",
+    "certify": "_assessment.certify",
     "load": "_files.model_file",
     "save": "_files.model_file",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("firmline.theory")
     if name not in _HOMES:
         raise AttributeError(f"module 'firmline' has no attribute {name!r}")
     return getattr(import_module(f"firmline.{_HOMES[name]}"), name)

@@ -1,5 +1,6 @@
 """Small pieces of messages."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -26,3 +27,8 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 def percent(share: float) -> str:
     """To one decimal, but never rounding a real chance down to none."""
     return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def percent_up(bound: float) -> str:
+    """An upper bound must not be rounded down."""
+    return f"{math.ceil(round(bound * 1000, 6)) / 1000:.1%}"

@@ -15,10 +15,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from firmline import FirmClassifier, MixupClassifier, load, save
+from firmline import (
+    BaLaBoostClassifier,
+    FirmClassifier,
+    MixupClassifier,
+    RobuCoPClassifier,
+    load,
+    save,
+)
 from tests.support import blobs
 
-ESTIMATORS = [MixupClassifier(), FirmClassifier()]
+ESTIMATORS = [MixupClassifier(), FirmClassifier(), RobuCoPClassifier(), BaLaBoostClassifier()]
 
 
 @pytest.fixture(params=ESTIMATORS, ids=repr)

@@ -37,10 +37,12 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
-        scores = self.decision_function(X)
-        best = (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        predictions: np.ndarray = self.classes_[best]
-        return predictions
+        return self._most_probable(self.decision_function(X))
+
+    def _most_probable(self, scores: Floats) -> np.ndarray:
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`. It is finite even where a probability rounds to 0."""

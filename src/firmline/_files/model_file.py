@@ -90,4 +90,4 @@ def _as_array(_: type, values: Any) -> np.ndarray:
     array = np.array(values)
     if array.ndim == 0 or array.dtype.kind not in "if" or not np.isfinite(array).all():
         raise ValueError("expected an array of finite numbers")
-    return array.astype(float)
+    return array

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from firmline._estimators.additive import Additive
 from firmline._estimators.base import LinearClassifier, ScoreClassifier
 from firmline._estimators.firm import FirmClassifier
+from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
 from firmline._estimators.mixup import MixupClassifier
 from firmline._features.schema import Schema
 from firmline._objectives.mixing import Mixing, mixing_from_nodes, nodes_of_mixing
@@ -60,7 +61,9 @@ class Firm(msgspec.Struct, frozen=True, tag="firm"):
 
 
 class Model(msgspec.Struct, frozen=True):
-    estimator: Literal["FirmClassifier", "MixupClassifier"]
+    estimator: Literal[
+        "FirmClassifier", "MixupClassifier", "RobuCoPClassifier", "BaLaBoostClassifier"
+    ]
     parameters: dict[str, Any]
     classes: Classes
     n_features: int
@@ -69,7 +72,8 @@ class Model(msgspec.Struct, frozen=True):
 
 
 _ESTIMATORS: dict[str, type[ScoreClassifier]] = {
-    estimator.__name__: estimator for estimator in (FirmClassifier, MixupClassifier)
+    estimator.__name__: estimator
+    for estimator in (FirmClassifier, MixupClassifier, RobuCoPClassifier, BaLaBoostClassifier)
 }
 _SHARED_ATTRIBUTES = {"classes_", "coef_", "intercept_", "n_features_in_", "feature_names_in_"}
 

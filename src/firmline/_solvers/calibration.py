@@ -34,7 +34,12 @@ class Calibration:
 
 
 def calibrate(
-    scores: Floats, targets: Targets, n_observations: float, *, intercept: bool = True
+    scores: Floats,
+    targets: Targets,
+    n_observations: float,
+    *,
+    intercept: bool = True,
+    limits: tuple[float, float] = SLOPE_LIMITS,
 ) -> Calibration:
     # Stretching about the class shares' own scores leaves an uninformative model as it is.
     log_shares = np.log(targets.class_shares())
@@ -43,7 +48,7 @@ def calibrate(
     problem = _CalibrationProblem(scores - pivot, pivot, targets, n_observations)
     free = np.append(True, np.full(targets.width, intercept))
     point = problem.solve(np.append(1.0, np.zeros(targets.width)), free)
-    slope = float(np.clip(point.params[0], *SLOPE_LIMITS))
+    slope = float(np.clip(point.params[0], *limits))
     if slope != point.params[0]:
         free[0] = False
         point = problem.solve(np.append(slope, np.zeros(targets.width)), free)

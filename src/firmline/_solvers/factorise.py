@@ -37,10 +37,15 @@ def invert(data_part: Floats, penalty: Floats) -> InverseRoot:
     # A parameter that touches nothing has no gradient either, so any curvature will do.
     unused = (diagonal == 0) & (penalty == 0)
     scaled.flat[:: len(scaled) + 1] += penalty * scales**2 + unused
-    upper, failed = lapack.dpotrf(scaled)
-    if not failed and upper.diagonal().min() ** 2 > _SMALLEST_PIVOT:
-        root, _ = lapack.dtrtri(upper, overwrite_c=True)
-        return InverseRoot(scales[:, None] * root, is_singular=False)
+    if definite := invert_if_definite(scaled, _SMALLEST_PIVOT):
+        return InverseRoot(scales[:, None] * definite.root, is_singular=False)
     values, vectors = linalg.eigh(scaled, driver="evd")
     kept = values > _SMALLEST_EIGENVALUE * len(values) * values[-1]
     return InverseRoot(scales[:, None] * vectors[:, kept] / np.sqrt(values[kept]), is_singular=True)
+
+
+def invert_if_definite(matrix: Floats, smallest_pivot: float = 0) -> InverseRoot | None:
+    upper, failed = lapack.dpotrf(matrix)
+    if failed or not upper.diagonal().min() ** 2 > smallest_pivot:
+        return None
+    return InverseRoot(lapack.dtrtri(upper, overwrite_c=True)[0], is_singular=False)

@@ -42,6 +42,11 @@ def fold_numbers(targets: Targets, n_folds: int) -> Integers:
     return folds
 
 
+def staying_shares(targets: Targets, observations: Floats) -> Floats:
+    """How much of a held-out row stays in training: all but one of its observations."""
+    return np.where(_is_lone(targets, observations), 1, 1 - 1 / observations)
+
+
 class LeaveOneOut:
     """Follows falling penalties on one problem."""
 
@@ -63,8 +68,7 @@ class Folds:
     def __init__(self, problem: LinearProblem, observations: Floats) -> None:
         targets = problem.objective.targets
         folds = fold_numbers(targets, _FOLDS)
-        # A row that stands for several observations gives up only one of them.
-        staying = np.where(_is_lone(targets, observations), 1, 1 - 1 / observations)
+        staying = staying_shares(targets, observations)
         self._shape = (len(folds), targets.width)
         self._parts = []
         for fold in np.unique(folds):
