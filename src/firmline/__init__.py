@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from firmline._assessment.certificate import Certificate
     from firmline._assessment.certify import certify
+    from firmline._assessment.separation import Separation, check_separation
     from firmline._estimators.firm import FirmClassifier
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.mixup import MixupClassifier
@@ -21,7 +22,9 @@ __all__ = [
     "Mixing",
     "MixupClassifier",
     "RobuCoPClassifier",
+    "Separation",
     "certify",
+    "check_separation",
     "load",
     "save",
 ]
@@ -34,7 +37,9 @@ _HOMES = {
     "Mixing": "_objectives.mixing",
     "MixupClassifier": "_estimators.mixup",
     "RobuCoPClassifier": "_estimators.laplace",
+    "Separation": "_assessment.separation",
     "certify": "_assessment.certify",
+    "check_separation": "_assessment.separation",
     "load": "_files.model_file",
     "save": "_files.model_file",
 }

@@ -55,8 +55,8 @@ def held_out_answers(
         # Whatever is odd about the table was said when the model saw all of it.
         with warnings.catch_warnings(action="ignore"):
             refit = clone(template).fit(source.take(training), classes[truth[training]])
-            part = refit.predict_log_proba(source.take(held))
-        logs[np.ix_(held, seen)], predicted[held] = part, seen[part.argmax(axis=1)]
+            decided, part = refit._answers(source.take(held))
+        logs[np.ix_(held, seen)], predicted[held] = part, seen[decided]
     progress(len(numbers), len(numbers))
     logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
     return Answers(truth, predicted, logs)

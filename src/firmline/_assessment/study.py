@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from firmline._assessment.copies import comparable_rows, copy_groups
+from firmline._assessment.copies import copy_groups
 from firmline._assessment.performance import Answers, Performance, measure
 from firmline._assessment.resampling import Progress, deal_folds, fold_count, held_out_answers
 from firmline._estimators.firm import FirmClassifier
@@ -29,7 +29,7 @@ def assess(
     source = as_source(X)
     truth = np.searchsorted(model.classes_, np.asarray(y))
     encoded = model._schema.encode(source, model._schema.decimal, model.day_first)
-    groups = copy_groups(comparable_rows(encoded), truth)
+    groups = copy_groups(encoded.comparable(), truth)
     folds = deal_folds(truth, groups, fold_count(len(truth)))
     # A fold must not take up a row counter that is plainer in the whole table.
     unused = dict.fromkeys(model._schema.of("identifier"), "ignored")

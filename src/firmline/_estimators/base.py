@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from firmline._estimators.validation import Labels, check_labels, check_numbers
 from firmline._objectives.logistic import log_probabilities
 from firmline._solvers.rows import Sample
-from firmline._types import Floats, Numbers
+from firmline._types import Floats, Integers, Numbers
 
 # Differences between two such scores are still finite.
 _LARGEST_SCORE = 1e300
@@ -37,17 +37,21 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
-        return self._most_probable(self.decision_function(X))
+        scores = self.decision_function(X)
+        return self.classes_[self._decide(scores)]
 
-    def _most_probable(self, scores: Floats) -> np.ndarray:
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+    def _decide(self, scores: Floats) -> Integers:
+        """Positions among the classes, for the output of `decision_function`."""
+        return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+
+    def _answers(self, X: Any) -> tuple[Integers, Floats]:
+        """Predicted positions among the classes, and log probabilities, from one pass."""
+        scores = self.decision_function(X)
+        return self._decide(scores), log_probabilities(scores.reshape(len(scores), -1))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`. It is finite even where a probability rounds to 0."""
-        scores = self.decision_function(X)
-        return log_probabilities(scores.reshape(len(scores), -1))
+        return self._answers(X)[1]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of ``classes_``."""

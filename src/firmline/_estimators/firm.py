@@ -2,19 +2,27 @@
 
 import warnings
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
+from msgspec import structs
+from scipy.special import logit
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from firmline._estimators.additive import fit_additive
+from firmline._additive.blend import Recipe, fit_blend
+from firmline._additive.model import additive_model
 from firmline._estimators.base import ScoreClassifier
+from firmline._estimators.explanation import Effect, Explanation, effect_of, explanation_of
+from firmline._estimators.single_method import METHODS, fit_single_method
 from firmline._estimators.validation import check_labels, warn_of_lone_rows
 from firmline._features.inference import Reading, infer_schema
-from firmline._features.schema import Encoded
+from firmline._features.schema import USED, Encoded
 from firmline._features.source import as_source
 from firmline._threads import row_threads
-from firmline._types import Floats
+from firmline._types import Floats, Integers
+from firmline._wording import listed, quoted
 
 
 class TableWarning(UserWarning):
@@ -34,8 +42,14 @@ class TableWarning(UserWarning):
 class FirmClassifier(ScoreClassifier):
     """A tuned and calibrated classifier for a table as it comes. It needs no settings.
 
+    It types and encodes the columns, leaves out rows that are far from all the rest, fits
+    several kinds of model, calibrates each on rows it has not seen, and averages them by how
+    well they did. The result is additive: one bounded curve per column.
+
     Parameters
     ----------
+    method : "auto", "mixup", "robucop" or "balaboost", default="auto"
+        Anything but "auto" fits that one linear classifier to the encoded columns.
     column_types : mapping, optional
         Overrules the type of the named columns: "number", "date", "category", "text" or
         "ignored". The columns of an array are named "column 1", "column 2" and so on.
@@ -46,6 +60,11 @@ class FirmClassifier(ScoreClassifier):
     class_weight : dict or "balanced", optional
         Multiplies the weights of each class's rows. Probabilities then describe the
         reweighted classes.
+    positive : label, optional
+        For two classes, the one that `threshold` is about. The default is ``classes_[1]``.
+    threshold : float, optional
+        For two classes, `predict` gives the positive class when its probability is at least
+        this. Probabilities and scores do not change.
 
     Attributes
     ----------
@@ -53,6 +72,10 @@ class FirmClassifier(ScoreClassifier):
     column_types_ : dict
         Each column's type. Those typed "identifier", "constant" or "ignored" are not used,
         and need not be present at prediction.
+    feature_importances_ : ndarray of shape (len(column_types_),)
+        Each column's share of the importance that `explain` reports.
+    baseline_ : ndarray of shape (1,), or (n_classes,) for more than two
+        The score of an average training row, which `contributions` add to.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had column names. Prediction then finds columns by name.
@@ -67,37 +90,57 @@ class FirmClassifier(ScoreClassifier):
     ['high']
     """
 
+    _recipe = Recipe()
+
     def __init__(
         self,
         *,
+        method: Literal["auto", "mixup", "robucop", "balaboost"] = "auto",
         column_types: Mapping[str, str] | None = None,
         decimal: Literal[".", ","] | None = None,
         day_first: bool | None = None,
         class_weight: dict[Any, float] | Literal["balanced"] | None = None,
+        positive: Any = None,
+        threshold: float | None = None,
     ) -> None:
+        self.method = method
         self.column_types = column_types
         self.decimal = decimal
         self.day_first = day_first
         self.class_weight = class_weight
+        self.positive = positive
+        self.threshold = threshold
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a data frame, array or sparse matrix. Weights act as repeated rows."""
         reading = self._reading()
+        if self.method not in ("auto", *METHODS):
+            raise ValueError(
+                f"method must be 'auto', 'mixup', 'robucop' or 'balaboost'; got {self.method!r}."
+            )
         source = as_source(X)
         labels = check_labels(y, source.n_rows, sample_weight, self.class_weight)
+        self._decision_rule(labels.classes)
         if labels.kept is not None:
             source = source.take(labels.kept)
         inferred = infer_schema(source, labels.sample_weights, reading)
         encoded = inferred.schema.encode(source, inferred.schema.decimal, self.day_first)
+        sample = labels.sample(None)
         with row_threads():
-            self._additive = fit_additive(encoded, labels)
+            if self.method == "auto" or not inferred.schema.of(*USED):
+                blend = fit_blend(encoded, sample, self._recipe)
+            else:
+                blend = fit_single_method(self.method, encoded, sample)
+            additive = additive_model(blend, inferred.schema, encoded, labels.sample_weights)
+        if labels.kept is not None:
+            additive = structs.replace(additive, far_rows=labels.kept[blend.far_rows].tolist())
         for note in [*inferred.notes, *encoded.notes]:
             warnings.warn(TableWarning(note), stacklevel=2)
         for doubt in inferred.doubts:
             warnings.warn(TableWarning(doubt.text, doubt.setting), stacklevel=2)
         warn_of_lone_rows(labels)
 
-        self._schema = inferred.schema
+        self._schema, self._additive = inferred.schema, additive
         name = getattr(y, "name", None)
         self._target = name if isinstance(name, str) and name else None
         self.classes_ = labels.classes
@@ -111,6 +154,65 @@ class FirmClassifier(ScoreClassifier):
     @property
     def column_types_(self) -> dict[str, str]:
         return dict(zip(self._schema.names, self._schema.kinds, strict=True))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        spreads = self._for_every_column(self._additive.spreads, axis=0)
+        return spreads / (spreads.sum() or 1)
+
+    @property
+    def baseline_(self) -> Floats:
+        return self._additive.intercept + self._additive.means.sum(axis=0)
+
+    def explain(self) -> Explanation:
+        """What was chosen and why, and how much each column matters."""
+        check_is_fitted(self)
+        return explanation_of(self._schema, self._additive)
+
+    def effect(self, column: str) -> Effect:
+        """One column's curve, in its own units."""
+        check_is_fitted(self)
+        return effect_of(self._schema, self._additive, column)
+
+    def contributions(self, X: Any) -> Floats:
+        """What each column adds to each row's score, in the order of ``column_types_``.
+
+        The shape is (rows, columns), with a last axis of classes if there are more than two.
+        Summing over the columns and adding ``baseline_`` gives `decision_function`.
+        """
+        check_is_fitted(self)
+        parts = self._additive.contributions(self._schema, self._encode(X))
+        parts = self._for_every_column(parts, axis=1)
+        return parts[..., 0] if parts.shape[2] == 1 else parts
+
+    def _for_every_column(self, of_used: Floats, axis: int) -> Floats:
+        is_used = np.isin(self._schema.kinds, USED)
+        places: Integers = (np.cumsum(is_used) - is_used)[~is_used]
+        return np.insert(of_used, places, 0, axis=axis)
+
+    def _decision_rule(self, classes: np.ndarray) -> tuple[int, float | None]:
+        """The position of the positive class, and the log odds from which it is predicted."""
+        if len(classes) > 2 and (self.positive is not None or self.threshold is not None):
+            raise ValueError(
+                f"A positive class and a threshold need two classes, and there are {len(classes)}."
+            )
+        names = classes.tolist()
+        if self.positive is not None and self.positive not in names:
+            raise ValueError(
+                f"positive must be one of {listed(names)}; got {quoted(self.positive)}."
+            )
+        position = 1 if self.positive is None else names.index(self.positive)
+        if self.threshold is None:
+            return position, None
+        if not isinstance(self.threshold, Real) or not 0 < self.threshold < 1:
+            raise ValueError(f"threshold must be between 0 and 1; got {self.threshold!r}.")
+        return position, float(logit(self.threshold))
+
+    def _decide(self, scores: Floats) -> Integers:
+        positive, least = self._decision_rule(self.classes_)
+        if least is None:
+            return super()._decide(scores)
+        return np.where((scores if positive else -scores) >= least, positive, 1 - positive)
 
     def _reading(self) -> Reading:
         if not isinstance(self.column_types, Mapping | None):

@@ -232,4 +232,4 @@ class BaLaBoostClassifier(_LaplaceClassifier):
     @available_if(_boosts)  # type: ignore[untyped-decorator]
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after each round."""
-        return map(self._most_probable, self.staged_decision_function(X))
+        return (self.classes_[self._decide(scores)] for scores in self.staged_decision_function(X))

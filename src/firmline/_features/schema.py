@@ -1,6 +1,6 @@
 """What each column of a table is, and how to read it again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
@@ -14,8 +14,9 @@ from firmline._features.numbers import Decimal, NumberText, nearest_in_size
 from firmline._features.source import CellError, Source
 from firmline._features.text import name_key
 from firmline._features.vocabulary import Vocabulary
+from firmline._matrices.entries import map_entries, side_by_side
 from firmline._matrices.moments import LARGEST_VALUE
-from firmline._types import Floats, Numbers
+from firmline._types import Floats, Integers, Numbers
 from firmline._wording import counted, listed, quoted
 
 Kind = Literal["number", "date", "category", "text", "identifier", "constant", "ignored"]
@@ -29,7 +30,23 @@ class Encoded:
 
     measures: Numbers
     indicators: Numbers
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, rows: Integers | slice) -> "Encoded":
+        return Encoded(self.measures[rows], self.indicators[rows])
+
+    def comparable(self) -> Numbers:
+        """A matrix without gaps, whose rows are equal exactly when the table's are."""
+        gaps = map_entries(self.measures, lambda entries, _: 1.0 * np.isnan(entries))
+        gapped = np.flatnonzero(gaps.sum(axis=0))
+        if len(gapped) == 0 and self.indicators.shape[1] == 0 and self.measures.shape[1]:
+            return self.measures
+        filled = map_entries(self.measures, lambda entries, _: np.nan_to_num(entries))
+        never_empty = np.zeros((self.measures.shape[0], 1))
+        as_sparse = sparse.issparse(filled) or self.indicators.shape[1] > 50
+        return side_by_side(
+            [filled, gaps[:, gapped], self.indicators, never_empty], as_sparse=as_sparse
+        )
 
 
 class Schema(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._estimators.additive import Additive
+from firmline._additive.model import Additive
 from firmline._estimators.base import LinearClassifier, ScoreClassifier
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
@@ -116,6 +116,8 @@ def rebuild(model: Model) -> ScoreClassifier:
                 raise ValueError(f"{name!r} is not a fitted attribute")
             setattr(estimator, name, value)
     elif isinstance(fitted, Firm) and isinstance(estimator, FirmClassifier):
+        fitted.additive.require_fit(fitted.schema, width)
+        estimator._decision_rule(estimator.classes_)
         estimator._target, estimator._schema = fitted.target, fitted.schema
         estimator._additive = fitted.additive
     else:
@@ -142,8 +144,6 @@ def _describe_parameters(estimator: ScoreClassifier) -> dict[str, Any]:
             return {"mixing": nodes_of_mixing(value).tolist()}
         if isinstance(value, Mapping):  # JSON's own objects would turn keys into text.
             return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
-        if _ESTIMATORS.get(type(value).__name__) is type(value):
-            return {"estimator": [type(value).__name__, _describe_parameters(value)]}
         return _plain(value)
 
     return {name: described(value) for name, value in estimator.get_params(deep=False).items()}
@@ -156,8 +156,6 @@ def _construct(name: str, parameters: dict[str, Any]) -> ScoreClassifier:
                 return mixing_from_nodes(np.array(nodes, dtype=float))
             case {"pairs": list(pairs)}:
                 return dict(pairs)
-            case {"estimator": [str(inner), dict(arguments)]} if inner in _ESTIMATORS:
-                return _construct(inner, arguments)
         return _plain(value)
 
     return _ESTIMATORS[name](**{key: restored(value) for key, value in parameters.items()})

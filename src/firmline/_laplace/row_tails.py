@@ -99,7 +99,8 @@ def _weigh(X: Numbers, lengths: Floats) -> _Block:
     coefficients = np.ascontiguousarray(coefficients.T)
 
     near = _node_weights(coefficients, counts, slice(0, _NEAR_NODES))
-    far, rows, weights = [], np.arange(len(counts)), near
+    far: list[tuple[int, Integers, Complexes]] = []
+    rows, weights = np.arange(len(counts)), near
     for start in range(_NEAR_NODES, len(_NODES), _FAR_BLOCK_NODES):
         goes_on = np.abs(weights[:, -1]) > _NEGLIGIBLE
         if not goes_on.any():

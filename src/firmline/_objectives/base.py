@@ -29,6 +29,11 @@ class Targets:
     def class_shares(self) -> Floats:
         return np.bincount(self.labels, self.weights, self.n_classes).astype(float)
 
+    def prior_scores(self) -> Floats:
+        """The scores that give each class its share."""
+        logs = np.log(self.class_shares())
+        return np.diff(logs) if self.width == 1 else logs - logs.mean()
+
     def indicators(self) -> Floats:
         """The labels as zeros and ones, in the shape of the scores."""
         if self.n_classes == 2:

@@ -42,9 +42,7 @@ def calibrate(
     limits: tuple[float, float] = SLOPE_LIMITS,
 ) -> Calibration:
     # Stretching about the class shares' own scores leaves an uninformative model as it is.
-    log_shares = np.log(targets.class_shares())
-    pivot = np.diff(log_shares) if targets.width == 1 else log_shares - log_shares.mean()
-    pivot = pivot * intercept
+    pivot = targets.prior_scores() * intercept
     problem = _CalibrationProblem(scores - pivot, pivot, targets, n_observations)
     free = np.append(True, np.full(targets.width, intercept))
     point = problem.solve(np.append(1.0, np.zeros(targets.width)), free)

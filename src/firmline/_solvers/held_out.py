@@ -37,8 +37,10 @@ def leave_one_out_scores(point: LinearPoint, observations: Floats, *, intercept:
 
 def fold_numbers(targets: Targets, n_folds: int) -> Integers:
     """Deal each class's rows out in turn."""
-    folds = np.empty(len(targets.labels), dtype=int)
-    folds[np.argsort(targets.labels, kind="stable")] = np.arange(len(folds)) % n_folds
+    # Classes take their turns in order of first appearance, so that their names do not matter.
+    turns = np.unique(targets.labels, return_index=True)[1][targets.labels]
+    folds = np.empty(len(turns), dtype=int)
+    folds[np.argsort(turns, kind="stable")] = np.arange(len(folds)) % n_folds
     return folds
 
 

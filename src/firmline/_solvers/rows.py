@@ -51,15 +51,15 @@ class Sample:
 
     def as_given(self) -> Rows:
         ones = np.broadcast_to(1.0, self.labels.shape)
-        return Rows(self.X, self._targets(self.labels, self.sample_weights), ones)
+        return Rows(self.X, self.targets_for(self.labels, self.sample_weights), ones)
 
     def merged(self) -> Rows:
         """Distinct rows in a canonical order, which holding out and pairing rely on."""
         distinct = distinct_rows(self.X, self.labels, self.sample_weights)
-        targets = self._targets(distinct.labels, distinct.weights)
+        targets = self.targets_for(distinct.labels, distinct.weights)
         return Rows(distinct.X, targets, distinct.observations)
 
-    def _targets(self, labels: np.ndarray, sample_weights: Floats) -> Targets:
+    def targets_for(self, labels: np.ndarray, sample_weights: Floats) -> Targets:
         weights = self.class_weights[labels]
         weights *= sample_weights
         weights /= weights.sum()

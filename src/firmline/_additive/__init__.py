@@ -1,0 +1,1 @@
+"""The model behind FirmClassifier: one curve per column, blended from several fits."""

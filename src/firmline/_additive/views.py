@@ -1,0 +1,54 @@
+"""Views: ways of scaling the expanded columns, each of which suits a ridge penalty to other data.
+
+A view is a sparse matrix V. A fit sees expansion @ V, and its weights w become V @ w.
+"""
+
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from firmline._additive.basis import Basis
+from firmline._matrices.moments import column_moments
+from firmline._types import Floats, Integers, Numbers
+
+View = Literal["clipped", "clipped and curved", "ranked", "ranked and curved"]
+
+# Scaling a column that is rarely set up to unit variance would make much of a few rows.
+_LEAST_SCORE_SPREAD = 0.45
+_LEAST_INDICATOR_SPREAD = 0.25
+# The standard deviation of ranks without ties.
+_RANK_SPREAD = 12**-0.5
+# Squares are scaled down, so that a curve bends only on good evidence.
+_SQUARE_WEIGHTS = {"clipped": 0.3, "ranked": 0.6}
+
+
+def view_matrix(view: View, basis: Basis, expansion: Numbers, weights: Floats) -> Numbers:
+    n_functions = expansion.shape[1]
+    layout = basis.layout(n_functions - len(basis.measure_of_function()))
+    spreads = column_moments(expansion, weights).spread
+    shape = view.split()[0]
+    if shape == "clipped":
+        lines, squares = layout.scores, layout.score_squares
+        factors = 1 / np.maximum(spreads[lines], _LEAST_SCORE_SPREAD)
+        indicator_factors = 1 / np.maximum(spreads[layout.indicators], _LEAST_INDICATOR_SPREAD)
+    else:
+        lines, squares = layout.ranks, layout.rank_squares
+        factors = np.full(len(lines), 1 / _RANK_SPREAD)
+        # The mean ranks of a yes/no column are ½ apart.
+        indicator_factors = np.full(len(layout.indicators), 0.5 / _RANK_SPREAD)
+
+    def picking(functions: Integers, amounts: Floats) -> Numbers:
+        places = (functions, np.arange(len(functions)))
+        return sparse.csr_array((amounts, places), shape=(n_functions, len(functions)))
+
+    blocks = [picking(lines, factors), picking(layout.indicators, indicator_factors)]
+    if view.endswith("curved"):
+        # Only the part of a square that its line does not explain, so the two are judged apart.
+        bent = lines[basis.curved]
+        line, square = expansion[:, bent], expansion[:, squares]
+        covariance = (line * square).T @ weights - (line.T @ weights) * (square.T @ weights)
+        explained = covariance / np.maximum(spreads[bent] ** 2, 1e-12)
+        amounts = _SQUARE_WEIGHTS[shape] * factors[basis.curved] ** 2
+        blocks.append(picking(squares, amounts) - picking(bent, amounts * explained))
+    return sparse.hstack(blocks, format="csr")

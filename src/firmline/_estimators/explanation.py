@@ -1,0 +1,125 @@
+"""The records in which FirmClassifier explains itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmline._additive.effects import indicator_functions, number_functions
+from firmline._additive.model import Additive
+from firmline._features.schema import MEASURED, USED, Schema
+from firmline._types import Floats
+from firmline._wording import counted, listed, percent, quoted
+
+_POINTS_PER_DECILE = 6
+
+_REASONS = {
+    "held-out loss": "Each fit was weighted by how well it predicted rows that it had not seen.",
+    "clean separation": (
+        "The classes separate cleanly, so held-out rows cannot tell fits apart. Mixup was "
+        "used alone, because it finds the best boundary in such data."
+    ),
+    "many rows": (
+        "There are too many rows for averaging to help, so the fit that did best on a sample "
+        "was finished on all of them."
+    ),
+    "too few rows": "There was too little to hold out, so fixed settings were used.",
+    "as asked": "The method was chosen by the user.",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One kind of fit: its weight in the model, and its best log loss on held-out rows."""
+
+    method: str
+    weight: float
+    held_out_loss: float | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a `FirmClassifier` chose, and why. ``str(explanation)`` says it in words.
+
+    Attributes
+    ----------
+    choices : list of Choice
+        Heaviest first. Each has `method`, `weight` and `held_out_loss`.
+    reason : str
+    importance : dict
+        For each used column, most important first: the standard deviation of its
+        contribution to the scores (log odds, for two classes) over the training rows.
+    far_rows : list of int
+        The training rows that were left out for being far from the rest in most columns.
+    """
+
+    choices: list[Choice]
+    reason: str
+    importance: dict[str, float]
+    far_rows: list[int]
+
+    def __str__(self) -> str:
+        lines = [self.reason]
+        for choice in self.choices:
+            loss = choice.held_out_loss
+            held_out = "" if loss is None else f" (held-out log loss {loss:.3f})"
+            lines.append(f"  {percent(choice.weight):>6}  {choice.method}{held_out}")
+        if self.far_rows:
+            lines.append(f"Left out {counted(len(self.far_rows), 'row')} far from all the rest.")
+        if self.importance:
+            lines.append(f"The columns that matter most are {listed(self.importance)}.")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one column adds to the scores, against its average over the training rows.
+
+    Attributes
+    ----------
+    values : ndarray
+        Numbers or dates across the training range, in the column's own units; a category's
+        levels, with None for a gap; or a text's words, each as if it were the whole text.
+    scores : ndarray of shape (len(values),), or (len(values), n_classes) for more than two
+        For two classes, the log odds of ``classes_[1]``.
+    """
+
+    values: np.ndarray
+    scores: Floats
+
+
+def explanation_of(schema: Schema, additive: Additive) -> Explanation:
+    choices = [
+        Choice(
+            part.learner if part.view is None else f"{part.learner} on {part.view} columns",
+            part.weight,
+            part.loss,
+        )
+        for part in sorted(additive.ingredients, key=lambda part: -part.weight)
+    ]
+    spreads = zip(schema.of(*USED), additive.spreads.tolist(), strict=True)
+    importance = dict(sorted(spreads, key=lambda entry: -entry[1]))
+    return Explanation(choices, _REASONS[additive.reason], importance, list(additive.far_rows))
+
+
+def effect_of(schema: Schema, additive: Additive, name: str) -> Effect:
+    used, measures, basis = schema.of(*USED), schema.of(*MEASURED), additive.basis
+    if name not in used:
+        raise ValueError(f"The model does not use a column {quoted(name)}. It uses {listed(used)}.")
+    values: np.ndarray
+    if name in measures:
+        knots = np.unique(basis.knots[:, measures.index(name)])
+        steps = _POINTS_PER_DECILE if len(knots) > 2 else 1
+        values = np.interp(
+            np.arange(steps * (len(knots) - 1) + 1) / steps, range(len(knots)), knots
+        )
+        functions = number_functions(schema, basis, name, values)
+        if name in schema.day_first:
+            values = np.round(values * 86_400).astype("datetime64[s]")
+    else:
+        functions = indicator_functions(schema, basis, name)
+        names = (
+            schema.levels[name].names if name in schema.levels else schema.vocabularies[name].words
+        )
+        values = np.array(names, dtype=object)
+    scores = functions @ additive.coef - additive.means[used.index(name)]
+    return Effect(values, scores[:, 0] if scores.shape[1] == 1 else scores)
