@@ -5,6 +5,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,8 +13,18 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_info
 
+from firmline._experiments.journal import Journal
+
 # Long enough for the BLAS threads of the last run to stop spinning.
 _PAUSE_SECONDS = 0.15
+
+
+@dataclass(frozen=True)
+class Settings:
+    tables: Path | None
+    repeats: int
+    journal: Journal
+    every_peer: bool
 
 
 def median_seconds(runs: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:

@@ -13,7 +13,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import duration, median_seconds, print_table, read_table
+from benchmarks.common import Settings, duration, median_seconds, print_table, read_table
 from firmline import MixupClassifier
 from firmline._objectives.base import Targets
 from firmline._objectives.mixing import BetaMixing
@@ -30,7 +30,8 @@ PEERS: dict[str, Callable[[float], Any]] = {
 }
 
 
-def run(tables: Path | None, repeats: int) -> None:
+def run(settings: Settings) -> None:
+    tables, repeats = settings.tables, settings.repeats
     print_table(
         "One unpenalised fit, against the fastest plain logistic fit",
         ["size", "firmline", "its gradient", *PEERS, "ratio", "extra memory ÷ X"],

@@ -10,7 +10,14 @@ import typer
 
 from firmline import __version__
 from firmline._cli.console import complain
-from firmline._cli.options import DateOrder, DecimalMark, FileOptions, FitOptions
+from firmline._cli.options import (
+    DateOrder,
+    DecimalMark,
+    Experiment,
+    FileOptions,
+    FitOptions,
+    ReproduceOptions,
+)
 
 app = typer.Typer(
     help="Give it a table; get a tuned, calibrated classifier and an honest account of it.",
@@ -154,6 +161,28 @@ def evaluate(
 
     file = FileOptions(table, sheet, separator, encoding, header, decimal, dates)
     run_evaluate(model, file, target, as_json)
+
+
+@app.command()
+def reproduce(
+    name: Annotated[Experiment, typer.Argument(metavar="NAME", help="input-noise")],
+    output: Annotated[Path, typer.Option(help="The folder for the figure and numbers.")] = Path(),
+    full: Annotated[
+        bool, typer.Option("--full", help="Use the paper's settings, which take longer.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    data: Annotated[Path | None, typer.Option(help="Use this table, not synthetic rows.")] = None,
+    target: Annotated[
+        str | None, typer.Option(help="The table's column of classes. Default: its last.")
+    ] = None,
+    classes: Annotated[
+        str | None, typer.Option(help="The classes to pair up, such as a,b,c. Default: all.")
+    ] = None,
+) -> None:
+    """Run an experiment from one of the papers. An interrupted run resumes."""
+    from firmline._cli.reproduce import run_reproduce
+
+    run_reproduce(name.value, ReproduceOptions(output, full, seed, data, target, classes))
 
 
 def main() -> None:

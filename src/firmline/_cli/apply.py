@@ -108,8 +108,7 @@ def _answer(
         if isinstance(model, FirmClassifier):
             # The flags of the fit described another file.
             model.set_params(decimal=file.decimal, day_first=file.day_first)
-        logs: Floats = model.predict_log_proba(_features(model, table, file, target))
-    return logs.argmax(axis=1), logs
+        return model._answers(_features(model, table, file, target))
 
 
 def _needed_names(model: Any) -> list[str]:

@@ -6,38 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from firmline._assessment.study import Assessment, assess
 from firmline._cli.console import complain, progress, say_fields
 from firmline._cli.inputs import (
     collecting_warnings,
     errors_in,
-    named_columns,
     open_table,
     require_writable,
 )
 from firmline._cli.options import FileOptions, FitOptions
 from firmline._cli.summary import column_fields, performance_fields
+from firmline._cli.training import Training, split_table
 from firmline._estimators.firm import FirmClassifier
 from firmline._features.schema import USED
-from firmline._features.source import Source, as_source
-from firmline._files.labels import read_labels
-from firmline._files.libsvm import libsvm_source
 from firmline._files.model_file import save
 from firmline._files.table import Table
 from firmline._wording import counted, listed, quoted
-
-
-@dataclass(frozen=True)
-class Training:
-    """A table's labelled rows, split into what a model learns from and what it predicts."""
-
-    table: Table
-    source: Source
-    labels: pl.Series
-    column_types: dict[str, str]
-    unlabelled_rows: int
 
 
 @dataclass(frozen=True)
@@ -65,7 +50,7 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
 def fit_table(table: Table, file: FileOptions, options: FitOptions) -> Fitted:
     notes = list(table.notes)
     with errors_in(file.name, table):
-        training = _split(table, options, notes)
+        training = split_table(table, options, notes)
     model = FirmClassifier(
         column_types=training.column_types or None, decimal=file.decimal, day_first=file.day_first
     )
@@ -111,54 +96,6 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
         **asdict(fitted.assessment.performance),
         "warnings": fitted.warnings,
     }
-
-
-def _split(table: Table, options: FitOptions, notes: list[str]) -> Training:
-    wanted = options.target or table.target
-    if wanted is None:
-        raise ValueError(
-            "Say which column holds the classes, with --target. "
-            f"The columns are {listed(table.frame.columns, 15)}."
-        )
-    target = table.target if table.matrix is not None and table.target else table.column(wanted)
-    types = dict.fromkeys(table.categories, "category") | _given_types(table, options.types)
-    dropped = named_columns(table, options.drop)
-    if target in dropped:
-        raise ValueError(f"Column {quoted(target)} is the target, so it cannot be dropped.")
-    types |= dict.fromkeys(dropped, "ignored")
-
-    labels = read_labels(table.frame[target], declared=types.pop(target, None) == "category")
-    notes += labels.notes
-    unlabelled = table.lines[~labels.is_labelled].tolist()
-    if unlabelled:
-        notes.append(
-            f"Set aside {counted(len(unlabelled), 'row')} with no label "
-            f"({table.line_word} {listed(unlabelled)})."
-        )
-        table = table.take(np.flatnonzero(labels.is_labelled))
-    if table.matrix is None and table.frame.width == 1:
-        raise ValueError(
-            f"The table has no column besides {quoted(target)}. If it should have, name its "
-            "separator with --separator."
-        )
-    if table.matrix is None:
-        source = as_source(table.frame.drop(pl.selectors.by_name(target)))
-    else:
-        source = libsvm_source(table.matrix)
-    return Training(table, source, labels.values, types, len(unlabelled))
-
-
-def _given_types(table: Table, entries: list[str]) -> dict[str, str]:
-    types: dict[str, str] = {}
-    for entry in entries:
-        column, _, kind = entry.rpartition("=")
-        if not column or kind not in USED:
-            raise ValueError(
-                "--type takes COLUMN=number, COLUMN=date, COLUMN=category or COLUMN=text; "
-                f"got {quoted(entry)}."
-            )
-        types[table.column(column)] = kind
-    return types
 
 
 def _beside(file: FileOptions, ending: str) -> Path:

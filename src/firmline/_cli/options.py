@@ -52,3 +52,17 @@ class FitOptions:
     drop: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
     as_json: bool = False
+
+
+class Experiment(StrEnum):
+    INPUT_NOISE = "input-noise"
+
+
+@dataclass(frozen=True)
+class ReproduceOptions:
+    output: Path
+    full: bool
+    seed: int
+    data: Path | None
+    target: str | None
+    classes: str | None

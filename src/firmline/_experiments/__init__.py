@@ -1,0 +1,1 @@
+"""The papers' experiments. Nothing but the command line imports them."""

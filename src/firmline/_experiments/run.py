@@ -1,0 +1,43 @@
+"""What every experiment is given, and what it hands back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from firmline._experiments.journal import Journal
+from firmline._types import Floats
+
+
+@dataclass(frozen=True)
+class Run:
+    """`full` asks for the paper's settings. `progress` takes the trials done and in all."""
+
+    journal: Journal
+    progress: Callable[[int, int], None]
+    full: bool = False
+    seed: int = 0
+
+    def trials(self, trials: Sequence[tuple[list[Any], Callable[[], Any]]]) -> list[Any]:
+        """Each trial's result, from the journal if it is there."""
+        results = []
+        for done, (key, trial) in enumerate(trials):
+            self.progress(done, len(trials))
+            results.append(self.journal.recall([self.seed, *key], trial))
+        return results
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`rows` are the figure's numbers, one mapping per point. `summary` is for a terminal."""
+
+    figure: Figure
+    rows: list[dict[str, Any]]
+    summary: list[tuple[str, str]]
+
+
+def mean_and_error(values: Floats) -> tuple[float, float]:
+    """The mean and its standard error."""
+    return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
