@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from firmline._assessment.certificate import Certificate
     from firmline._assessment.certify import certify
     from firmline._assessment.separation import Separation, check_separation
+    from firmline._assessment.study import Assessment, assess
     from firmline._estimators.firm import FirmClassifier
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.mixup import MixupClassifier
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Assessment",
     "BaLaBoostClassifier",
     "Certificate",
     "FirmClassifier",
@@ -23,6 +25,7 @@ __all__ = [
     "MixupClassifier",
     "RobuCoPClassifier",
     "Separation",
+    "assess",
     "certify",
     "check_separation",
     "load",
@@ -31,6 +34,7 @@ __all__ = [
 
 # Names load on first use, so that `firmline --help` does not wait for scikit-learn.
 _HOMES = {
+    "Assessment": "_assessment.study",
     "BaLaBoostClassifier": "_estimators.laplace",
     "Certificate": "_assessment.certificate",
     "FirmClassifier": "_estimators.firm",
@@ -38,6 +42,7 @@ _HOMES = {
     "MixupClassifier": "_estimators.mixup",
     "RobuCoPClassifier": "_estimators.laplace",
     "Separation": "_assessment.separation",
+    "assess": "_assessment.study",
     "certify": "_assessment.certify",
     "check_separation": "_assessment.separation",
     "load": "_files.model_file",

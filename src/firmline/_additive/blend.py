@@ -106,9 +106,11 @@ def fit_blend(encoded: Encoded, sample: Sample, recipe: Recipe) -> Blend:
     basis = learn_basis(table.encoded.measures, table.rows.targets.weights)
     parts, reason = _Blender(basis, table, recipe).parts()
     if reason == "clean separation":
-        # Even slight bends would tilt so sharp a boundary, so go without them if that works too.
+        # A slight bend or a needless penalty would tilt so sharp a boundary, so try without.
         straight = learn_basis(table.encoded.measures, table.rows.targets.weights, straight=True)
-        outcome = _Blender(straight, table, replace(recipe, families=(_PREFERRED,))).parts()
+        outcome = _Blender(
+            straight, table, replace(recipe, families=(_PREFERRED,), averages=False)
+        ).parts()
         if outcome[1] == reason:
             basis, parts = straight, outcome[0]
     return Blend(
@@ -147,7 +149,9 @@ class _Blender:
 
         fits: dict[Family, list[Fit]] = {}
         for family in families:
-            fits[family] = family_fits(family.learner, self._viewed(family.view))
+            fits[family] = family_fits(
+                family.learner, self._viewed(family.view), whole_path=self._basis.straight
+            )
             # Here every candidate's held-out loss is about 0, and says nothing. Mixup on
             # nearly linear columns is the one known to find the best boundary.
             if family == _PREFERRED and self._separates(fits[family]):

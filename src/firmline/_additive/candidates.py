@@ -46,8 +46,11 @@ class Fit:
     held_out_errors: int
 
 
-def family_fits(learner: Learner, rows: Rows) -> list[Fit]:
-    """`rows` hold the view's columns, whose variances are about 1."""
+def family_fits(learner: Learner, rows: Rows, *, whole_path: bool = False) -> list[Fit]:
+    """`rows` hold the view's columns, whose variances are about 1.
+
+    Without `whole_path`, lighter penalties are tried only while they gain something worthwhile.
+    """
     n_columns, n_observations = rows.X.shape[1], rows.n_observations
     top = n_columns / min(n_columns, n_observations) ** 0.5
 
@@ -70,7 +73,10 @@ def family_fits(learner: Learner, rows: Rows) -> list[Fit]:
 
     coordinates = coordinates_for(rows.X, rows.targets.weights, intercept=True, penalised=True)
     objective = mixup_objective(rows.targets, BetaMixing(_ALPHAS[learner]), rough=True)
-    grid = Grid(top * 10 ** -np.arange(0, np.log10(100 * top * n_observations), 0.5), firm=0.1)
+    grid = Grid(
+        top * 10 ** -np.arange(0, np.log10(100 * top * n_observations), 0.5),
+        firm=0 if whole_path else 0.1,
+    )
     for candidate in penalty_path(coordinates, objective, rows.observations, grid, intercept=True):
         found = candidate.calibration
         model = coordinates.model(candidate.params)
@@ -80,7 +86,7 @@ def family_fits(learner: Learner, rows: Rows) -> list[Fit]:
     return fits
 
 
-def refit(learner: Learner, rows: Rows, l2: float) -> tuple[Floats, Floats]:
+def refit(learner: str, rows: Rows, l2: float) -> tuple[Floats, Floats]:
     """One uncalibrated fit, at a penalty already chosen."""
     if learner == "discriminant":
         coefs, intercepts = discriminant_models(

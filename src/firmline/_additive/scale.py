@@ -9,6 +9,8 @@ N_KNOTS = 11
 # No single cell counts for more than this many spreads towards a row's length.
 _LONGEST_CELL = 5.0
 _FAR_RATIO = 2.2
+_FAR_CELL = 3.0
+_FAR_SHARE = 0.5
 _FAR_DEVIATIONS = 4.5
 # With fewer columns, a long row is only a large value, which the curves already tame.
 _FEWEST_COLUMNS = 3
@@ -69,4 +71,6 @@ def far_rows(values: Numbers, weights: Floats, labels: Integers) -> Flags:
         is_far[members] = lengths[members] > max(
             least, _FAR_RATIO * usual, 1.6 * median(lengths, members)
         )
-    return is_far
+    # Skewed columns make some honest rows long, but only through a few of their cells.
+    far_cells = row_sums(values, lambda *entries: 1.0 * (squares(*entries) > _FAR_CELL**2))
+    return is_far & (far_cells >= _FAR_SHARE * (knots[-1] > knots[0]).sum())

@@ -1,12 +1,13 @@
 """Measures of a classifier, from its answers on rows it has not seen."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from firmline._types import Floats, Integers
+from firmline._types import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,23 @@ class Answers:
 
 
 @dataclass(frozen=True)
+class Detection:
+    """How well the `positive` class is found. A share with no rows to rest on is None."""
+
+    positive: Any
+    threshold: float
+    sensitivity: Interval | None
+    specificity: Interval | None
+    positive_predictive_value: Interval | None
+    negative_predictive_value: Interval | None
+
+
+@dataclass(frozen=True)
 class Performance:
     """`confusion` has a row per true class. `auc` averages each class against the rest.
 
-    `guessing_error` is the error of always naming the commonest class.
+    `guessing_error` is the error of always naming the commonest class. `detection` is None
+    for more than two classes.
     """
 
     error: Interval
@@ -40,10 +54,11 @@ class Performance:
     auc: float | None
     log_loss: float
     confusion: list[list[int]]
+    detection: Detection | None
 
 
-def measure(answers: Answers, effective_rows: float | None = None) -> Performance:
-    """`effective_rows` is how many independent rows the answers are worth; by default, all."""
+def measure(answers: Answers, model: Any, worth: float = 1) -> Performance:
+    """`worth` is the share of an independent row that each answer counts for."""
     n_rows, n_classes = answers.log_probabilities.shape
     cells = answers.truth * n_classes + answers.predicted
     confusion = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
@@ -54,13 +69,47 @@ def measure(answers: Answers, effective_rows: float | None = None) -> Performanc
         for label in (present if len(present) > 1 else [])
     ]
     return Performance(
-        error=wilson_interval(1 - confusion.trace() / n_rows, effective_rows or n_rows),
+        error=wilson_interval(1 - confusion.trace() / n_rows, worth * n_rows),
         guessing_error=float(1 - counts.max() / n_rows),
         balanced_accuracy=float(np.mean(confusion.diagonal()[present] / counts[present])),
         auc=float(np.mean(areas)) if areas else None,
         log_loss=float(-answers.log_probabilities[np.arange(n_rows), answers.truth].mean()),
         confusion=confusion.tolist(),
+        detection=_detection(confusion, model, worth) if n_classes == 2 else None,
     )
+
+
+def _detection(confusion: Integers, model: Any, worth: float) -> Detection:
+    classes = model.classes_.tolist()
+    named, threshold = getattr(model, "positive", None), getattr(model, "threshold", None)
+    positive = 1 if named is None else classes.index(named)
+
+    def share(label: int, counts: Integers) -> Interval | None:
+        total = int(counts.sum())
+        return wilson_interval(counts[label] / total, worth * total) if total else None
+
+    order = (positive, 1 - positive)
+    return Detection(
+        classes[positive],
+        0.5 if threshold is None else threshold,
+        *(share(label, confusion[label]) for label in order),
+        *(share(label, confusion[:, label]) for label in order),
+    )
+
+
+def row_worth(mistakes: Flags, groups: Integers) -> float:
+    """The share of an independent row that each counts for, if a group's rows err together."""
+    sizes, n_rows = np.bincount(groups), len(groups)
+    # A whole group as one row is the most that dependence can cost.
+    least = n_rows / float(sizes @ sizes)
+    residuals = np.bincount(groups, mistakes - mistakes.mean())
+    if len(sizes) < 2 or not residuals.any():
+        return least
+    design_effect = (
+        len(sizes) / (len(sizes) - 1) * (residuals @ residuals) / (n_rows * mistakes.var())
+    )
+    few_groups = (stats.t.ppf(0.975, len(sizes) - 1) / stats.norm.ppf(0.975)) ** 2
+    return float(np.clip(1 / (design_effect * few_groups), least, 1))
 
 
 def wilson_interval(share: float, n_rows: float) -> Interval:

@@ -1,40 +1,166 @@
-"""Everything that is said about a model and its training table, as one record."""
+"""Fit a model, and say how good it is and what is wrong with its table."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from firmline._assessment import findings
+from firmline._assessment.certificate import Certificate
+from firmline._assessment.certify import certify, number_groups
+from firmline._assessment.columns import plain_matrix
 from firmline._assessment.copies import copy_groups
-from firmline._assessment.performance import Answers, Performance, measure
+from firmline._assessment.findings import Finding
+from firmline._assessment.odds_ratios import OddsRatio, odds_ratios
+from firmline._assessment.performance import Answers, Performance, measure, row_worth
 from firmline._assessment.resampling import Progress, deal_folds, fold_count, held_out_answers
+from firmline._assessment.separation import Separation, find_separation
+from firmline._assessment.suspects import Suspects, find_suspects
 from firmline._estimators.firm import FirmClassifier
+from firmline._estimators.validation import check_labels
 from firmline._features.source import as_source
+from firmline._threads import row_threads
+from firmline._types import Floats
 
 # The folds' models share most of their rows, so their errors vary more than independent ones.
 _VARIANCE_INFLATION = 1.5
+_SEPARATION_SECONDS = 3
 
 
 @dataclass(frozen=True)
 class Assessment:
-    n_folds: int
-    answers: Answers
+    """What `assess` found.
+
+    Attributes
+    ----------
+    model : FirmClassifier
+        Fitted on all the rows.
+    performance : record
+        Out of sample: `error` (with `estimate`, `low` and `high`), `guessing_error`,
+        `balanced_accuracy`, `auc`, `log_loss`, `confusion` and, for two classes, `detection`.
+    certificate : Certificate
+        For its own model, which was fitted on 70% of the rows and not on all of them.
+    separation : Separation
+    suspects : record
+        `labels`, `cells` and `far_rows` worth a second look, and every row's `label_doubt`.
+    odds_ratios : list of records
+        For two classes: `column`, `value`, `reference`, `ratio`, `low` and `high`.
+    warnings : list of records
+        Each has a `kind`, a `text` and any `rows` that it is about.
+    n_folds : int
+    probabilities : ndarray of shape (n_samples, n_classes)
+        For each row, from a model that had not seen it.
+    """
+
+    model: FirmClassifier
     performance: Performance
+    certificate: Certificate
+    separation: Separation
+    suspects: Suspects
+    odds_ratios: list[OddsRatio]
+    warnings: list[Finding]
+    n_folds: int
+    _answers: Answers = field(repr=False)
+
+    @property
+    def probabilities(self) -> Floats:
+        return np.exp(self._answers.log_probabilities)
 
 
 def assess(
-    model: FirmClassifier, X: Any, y: Any, progress: Progress = lambda done, total: None
+    X: Any,
+    y: Any,
+    *,
+    estimator: FirmClassifier | None = None,
+    groups: Any = None,
+    progress: Progress | None = None,
 ) -> Assessment:
+    """Fit a `FirmClassifier`, estimate and bound its error, and look for faults in the table.
+
+    This is what ``firmline fit`` runs. The typing, encoding and tuning are all repeated inside
+    the cross-validation, so the error is not flattered by them.
+
+    Parameters
+    ----------
+    X : data frame, array or sparse matrix
+    y : array of shape (n_samples,)
+    estimator : FirmClassifier, optional
+        For its settings, such as `positive` and `threshold`. It is not changed.
+    groups : array of shape (n_samples,), optional
+        Rows with the same value, such as one patient's, are never split between fitting and
+        testing. Without it, duplicate rows are kept together.
+    progress : callable, optional
+        Called with the number of steps done and the number in all.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from firmline import assess
+    >>> error = assess(*load_wine(return_X_y=True)).performance.error
+    >>> error.low <= error.estimate <= error.high < 0.1
+    True
+    """
+    estimator = FirmClassifier() if estimator is None else estimator
+    if not isinstance(estimator, FirmClassifier):
+        raise TypeError(f"estimator must be a FirmClassifier; got {type(estimator).__name__}.")
     source = as_source(X)
-    truth = np.searchsorted(model.classes_, np.asarray(y))
-    encoded = model._schema.encode(source, model._schema.decimal, model.day_first)
-    groups = copy_groups(encoded.comparable(), truth)
-    folds = deal_folds(truth, groups, fold_count(len(truth)))
-    # A fold must not take up a row counter that is plainer in the whole table.
-    unused = dict.fromkeys(model._schema.of("identifier"), "ignored")
+    labels = check_labels(y, source.n_rows, None, estimator.class_weight)
+    if labels.kept is not None:
+        raise ValueError("assess needs every class to have a weight above zero.")
+    given_groups = None if groups is None else number_groups(groups, source.n_rows)
+    n_steps = fold_count(source.n_rows) + 3
+    advance = progress or (lambda done, total: None)
+
+    advance(0, n_steps)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Class.* only one row")  # A finding says it.
+        model = clone(estimator).fit(source, y)
+    schema, truth, classes = model._schema, labels.codes, labels.classes.tolist()
+    encoded = schema.encode(source, schema.decimal, model.day_first)
+    comparable = encoded.comparable()
+    together = copy_groups(comparable, truth) if given_groups is None else given_groups
+
+    # A fold must read the table as the whole did, though it has less to go on.
+    unused = dict.fromkeys(schema.of("identifier"), "ignored")
     template = clone(model).set_params(column_types={**(model.column_types or {}), **unused})
-    answers = held_out_answers(template, model.classes_, source, truth, folds, progress)
-    sizes = np.bincount(groups)
-    effective_rows = sizes.sum() ** 2 / (sizes**2).sum() / _VARIANCE_INFLATION
-    return Assessment(len(np.unique(folds)), answers, measure(answers, effective_rows))
+    folds = deal_folds(truth, together, fold_count(len(truth)))
+    answers = held_out_answers(
+        template, labels.classes, source, truth, folds, lambda done, _: advance(1 + done, n_steps)
+    )
+    worth = row_worth(answers.predicted != truth, together) / _VARIANCE_INFLATION
+    performance = measure(answers, model, worth)
+
+    with warnings.catch_warnings(action="ignore"):
+        certificate = certify(source, y, estimator=estimator, groups=given_groups)
+    advance(n_steps - 1, n_steps)
+    explanation = model.explain()
+    with row_threads():
+        separation = find_separation(
+            plain_matrix(schema, encoded), truth, classes, _SEPARATION_SECONDS
+        )
+    targets = labels.sample(None).as_given().targets
+    assessment = Assessment(
+        model,
+        performance,
+        certificate,
+        separation,
+        find_suspects(answers, classes, schema, encoded.measures, explanation.far_rows),
+        odds_ratios(model, encoded, targets, together) if len(classes) == 2 else [],
+        [
+            *findings.guessing(performance),
+            *findings.leaks(schema, encoded, truth, list(explanation.importance)),
+            *findings.rare_classes(truth, classes),
+            *findings.repeats(comparable, [source.text(name) for name in unused], truth),
+            *findings.structure(separation),
+        ],
+        len(np.unique(folds)),
+        answers,
+    )
+    advance(n_steps, n_steps)
+    return assessment

@@ -16,6 +16,7 @@ from firmline._cli.options import (
     Experiment,
     FileOptions,
     FitOptions,
+    Method,
     ReproduceOptions,
 )
 
@@ -90,6 +91,25 @@ def fit(
     model: Annotated[
         Path | None, typer.Option(help="Where to save the model. Default: TABLE.model.json.")
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Where to write the report. Default: TABLE.report.html.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Keep rows with the same value together when testing."),
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Of two classes, the one to detect.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Predict the positive class from this probability up.")
+    ] = None,
+    certified: Annotated[
+        bool, typer.Option("--certified", help="Save the model that the guarantee covers.")
+    ] = False,
+    method: Annotated[
+        Method, typer.Option(help="Fit one linear method instead of the blend.")
+    ] = Method.AUTO,
     drop: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
     ] = None,
@@ -109,10 +129,22 @@ def fit(
     decimal: Decimal = None,
     dates: Dates = None,
 ) -> None:
-    """Fit a model to a table, estimate its error, and save it."""
+    """Fit a model to a table, save it, and write a report on it."""
     from firmline._cli.fit import run_fit
 
-    options = FitOptions(target, model, drop or [], types or [], as_json)
+    options = FitOptions(
+        target,
+        model,
+        drop or [],
+        types or [],
+        as_json,
+        report,
+        method,
+        group,
+        positive,
+        threshold,
+        certified,
+    )
     run_fit(FileOptions(table, sheet, separator, encoding, header, decimal, dates), options)
 
 

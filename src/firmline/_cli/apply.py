@@ -20,7 +20,6 @@ from firmline._cli.inputs import (
     require_writable,
 )
 from firmline._cli.options import FileOptions
-from firmline._cli.summary import performance_fields
 from firmline._estimators.firm import FirmClassifier
 from firmline._features.numbers import NumberText
 from firmline._features.schema import USED
@@ -31,6 +30,7 @@ from firmline._files.libsvm import libsvm_matrix_for
 from firmline._files.model_file import load
 from firmline._files.predictions import prediction_frame, write_csv
 from firmline._files.table import Table
+from firmline._report.words import performance_fields
 from firmline._types import Floats, Integers
 from firmline._wording import counted, listed, quoted
 
@@ -72,7 +72,7 @@ def run_evaluate(model_path: Path, file: FileOptions, target: str | None, as_jso
         truth = _true_classes(table, target, model.classes_, notes)
         predicted, logs = _answer(model, table, file, notes, target)
     is_known = truth >= 0
-    performance = measure(Answers(truth[is_known], predicted[is_known], logs[is_known]))
+    performance = measure(Answers(truth[is_known], predicted[is_known], logs[is_known]), model)
     for note in notes:
         complain("warning", note)
     n_rows = int(is_known.sum())

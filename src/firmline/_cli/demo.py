@@ -25,13 +25,12 @@ def run_demo() -> None:
     table = numbered_rows(frame, "from scikit-learn").take(training)
 
     fitted = fit_table(table, FileOptions(Path(_NAME)), FitOptions("diagnosis"))
-    for warning in fitted.warnings:
+    model = fitted.assessment.model
+    for warning in fitted.context.warnings(fitted.assessment.warnings):
         complain("warning", warning)
-    say_fields(summary_fields(fitted, _NAME))
+    say_fields(summary_fields(fitted))
     say("\nThree tumours that the model has not seen:")
-    for row, chances in zip(
-        _SHOWN_ROWS, fitted.model.predict_proba(features[_SHOWN_ROWS]), strict=True
-    ):
-        guess = fitted.model.classes_[chances.argmax()]
+    for row, chances in zip(_SHOWN_ROWS, model.predict_proba(features[_SHOWN_ROWS]), strict=True):
+        guess = model.classes_[chances.argmax()]
         say(f"  {guess} with probability {percent(chances.max())}; it was {diagnoses[row]}")
     say("\nOn your own table: firmline fit TABLE.csv --target COLUMN")

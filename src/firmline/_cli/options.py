@@ -6,6 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 
+class Method(StrEnum):
+    AUTO = "auto"
+    MIXUP = "mixup"
+    ROBUCOP = "robucop"
+    BALABOOST = "balaboost"
+
+
 class DecimalMark(StrEnum):
     POINT = "point"
     COMMA = "comma"
@@ -52,6 +59,12 @@ class FitOptions:
     drop: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
     as_json: bool = False
+    report: Path | None = None
+    method: Method = Method.AUTO
+    group: str | None = None
+    positive: str | None = None
+    threshold: float | None = None
+    certified: bool = False
 
 
 class Experiment(StrEnum):

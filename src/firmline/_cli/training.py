@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from firmline._cli.inputs import (
-    named_columns,
-)
+from firmline._cli.inputs import named_columns
 from firmline._cli.options import FitOptions
 from firmline._features.schema import USED
 from firmline._features.source import Source, as_source
-from firmline._files.labels import read_labels
+from firmline._files.labels import as_text, read_labels
 from firmline._files.libsvm import libsvm_source
 from firmline._files.table import Table
 from firmline._wording import counted, listed, quoted
@@ -26,6 +24,7 @@ class Training:
     labels: pl.Series
     column_types: dict[str, str]
     unlabelled_rows: int
+    groups: pl.Series | None
 
 
 def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training:
@@ -40,7 +39,10 @@ def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training
     dropped = named_columns(table, options.drop)
     if target in dropped:
         raise ValueError(f"Column {quoted(target)} is the target, so it cannot be dropped.")
-    types |= dict.fromkeys(dropped, "ignored")
+    group = None if options.group is None else table.column(options.group)
+    if group == target:
+        raise ValueError(f"Column {quoted(target)} is the target, so it cannot be the group too.")
+    types |= dict.fromkeys(filter(None, [*dropped, group]), "ignored")
 
     labels = read_labels(table.frame[target], declared=types.pop(target, None) == "category")
     notes += labels.notes
@@ -60,7 +62,8 @@ def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training
         source = as_source(table.frame.drop(pl.selectors.by_name(target)))
     else:
         source = libsvm_source(table.matrix)
-    return Training(table, source, labels.values, types, len(unlabelled))
+    groups = None if group is None else as_text(table.frame[group]).rename(group)
+    return Training(table, source, labels.values, types, len(unlabelled), groups)
 
 
 def _given_types(table: Table, entries: list[str]) -> dict[str, str]:

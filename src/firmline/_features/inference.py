@@ -271,7 +271,8 @@ class _Inference:
         words = float(present["key"].str.count_matches(r"\S+").to_numpy().mean())
         if words >= 3 and (is_unique or distinct >= max(20, total / 5)):
             return "text"
-        return "identifier" if is_unique else "category"
+        is_code = distinct >= max(50, 0.6 * self._counts.sum())
+        return "identifier" if is_unique or is_code else "category"
 
 
 def _given_kinds(source: Source, reading: Reading) -> dict[str, Kind]:

@@ -1,0 +1,104 @@
+"""Rows worth a second look: doubtful labels, wild cells and wild rows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from firmline._assessment.performance import Answers
+from firmline._features.dates import days_as_text
+from firmline._features.schema import MEASURED, Schema
+from firmline._types import Floats, Numbers
+
+_LEAST_CONFIDENCE = 0.7
+# A cell is wild if it lies this many times farther from the median than most others do.
+_WILD_RATIO = 8
+_FEWEST_OTHERS = 10
+_MOST_CELLS = 1000
+
+
+@dataclass(frozen=True)
+class DoubtfulLabel:
+    """A model that had not seen the row gave `likelier` this `probability`."""
+
+    row: int
+    label: Any
+    likelier: Any
+    probability: float
+
+
+@dataclass(frozen=True)
+class WildCell:
+    """`value` and the column's `median` are numbers, or dates as text."""
+
+    row: int
+    column: str
+    value: float | str
+    median: float | str
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Rows are positions in X. Labels and cells come worst first.
+
+    `far_rows` are far from the rest in most columns, and were left out of the fit.
+    `label_doubt` ranks every row: it is the held-out probability that the label is another.
+    """
+
+    labels: list[DoubtfulLabel]
+    cells: list[WildCell]
+    far_rows: list[int]
+    label_doubt: Floats = field(repr=False)
+
+
+def find_suspects(
+    answers: Answers, classes: list[Any], schema: Schema, measures: Numbers, far_rows: list[int]
+) -> Suspects:
+    chances, truth = np.exp(answers.log_probabilities), answers.truth
+    own, likeliest = chances[np.arange(len(truth)), truth], chances.argmax(axis=1)
+    # A row is doubted if it looks more like another class than that class's own rows do.
+    usual = np.bincount(truth, own) / np.bincount(truth)
+    is_doubted = (likeliest != truth) & (
+        chances.max(axis=1) >= np.maximum(usual[likeliest], _LEAST_CONFIDENCE)
+    )
+    # The only row of a class cannot be recognised without itself.
+    is_doubted &= np.bincount(truth)[truth] > 1
+    labels = [
+        DoubtfulLabel(row, classes[truth[row]], classes[likeliest[row]], float(chances[row].max()))
+        for row in sorted(np.flatnonzero(is_doubted).tolist(), key=own.__getitem__)
+    ]
+    return Suspects(labels, _wild_cells(schema, measures, far_rows), far_rows, 1 - own)
+
+
+def _wild_cells(schema: Schema, measures: Numbers, far_rows: list[int]) -> list[WildCell]:
+    names = schema.of(*MEASURED)
+    by_column = sparse.csc_array(measures) if sparse.issparse(measures) else None
+    counts = np.full(len(names), np.inf) if by_column is None else np.diff(by_column.indptr)
+    found = []
+    for column in np.flatnonzero(counts >= _FEWEST_OTHERS):
+        values = (
+            measures[:, column] if by_column is None else by_column[:, [column]].toarray()[:, 0]
+        )
+        present = values[~np.isnan(values)]
+        median = _quantile(present, 0.5)
+        distances = np.abs(values - median)
+        # Cells at the median are passed over, or any other value in a column of zeros is wild.
+        others = distances[distances > 0]
+        if len(others) < _FEWEST_OTHERS:
+            continue
+        excess = distances / (_WILD_RATIO * _quantile(others, 0.9))
+        show = days_as_text if names[column] in schema.day_first else float
+        found += [
+            (excess[row], WildCell(int(row), names[column], show(values[row]), show(median)))
+            for row in np.flatnonzero(excess > 1)
+        ]
+    far = set(far_rows)
+    found.sort(key=lambda entry: -entry[0])
+    return [cell for _, cell in found if cell.row not in far][:_MOST_CELLS]
+
+
+def _quantile(values: Floats, level: float) -> float:
+    """Many times as fast as NumPy's own, which matters with thousands of columns."""
+    position = int(level * (len(values) - 1))
+    return float(np.partition(values, position)[position])

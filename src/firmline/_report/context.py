@@ -1,0 +1,30 @@
+"""What a report says that an assessment does not know: where the table came from."""
+
+from dataclasses import dataclass
+
+from firmline._assessment.findings import Finding
+from firmline._types import Integers
+from firmline._wording import listed
+
+
+@dataclass(frozen=True)
+class Context:
+    """`lines` gives each row's place in the file, and `notes` tell how the file was read."""
+
+    name: str
+    description: str
+    target: str
+    lines: Integers
+    line_word: str
+    notes: list[str]
+    group: str | None = None
+    saves_certified: bool = False
+
+    def places(self, rows: list[int], most: int = 5) -> str:
+        """Such as "lines 4, 9 and 12"."""
+        word = self.line_word + "s" * (len(rows) > 1)
+        return f"{word} {listed(self.lines[rows].tolist(), most)}"
+
+    def warnings(self, findings: list[Finding]) -> list[str]:
+        placed = [f"{f.text} See {self.places(f.rows)}." if f.rows else f.text for f in findings]
+        return placed + self.notes
