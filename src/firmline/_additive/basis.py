@@ -17,7 +17,7 @@ from firmline._features.schema import Encoded
 from firmline._matrices.entries import Columns, map_entries, side_by_side
 from firmline._types import Floats, Integers, Numbers
 
-_SOFT_LIMIT = 3.0
+_SOFT_LIMIT = 4.0
 _HARD_LIMIT = 1e12
 _MOST_CURVED = 300
 _MOST_DENSE_INDICATORS = 300

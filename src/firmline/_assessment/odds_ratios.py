@@ -1,8 +1,8 @@
 """Each column's effect on the odds of a class, with a bootstrap interval.
 
 The effects are those of the fitted, penalised model, so they are shrunk towards 1 and say what
-predicts, not what causes. The bootstrap reweights whole groups of rows and refits the blend's
-heaviest member at its chosen penalty.
+predicts, not what causes. The bootstrap reweights whole groups of rows and refits one
+member of the blend at its chosen penalty, each member as often as its weight says.
 """
 
 import warnings
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, stats
 
+from firmline._additive.blend import Ingredient
 from firmline._additive.candidates import refit
 from firmline._additive.effects import indicator_functions, number_functions
 from firmline._additive.views import view_matrix
@@ -21,6 +22,7 @@ from firmline._features.dates import days_as_text
 from firmline._features.schema import MEASURED, Encoded
 from firmline._matrices.entries import column_quantiles
 from firmline._objectives.base import Targets
+from firmline._solvers.calibration import calibrate
 from firmline._solvers.minimise import stratified_rows
 from firmline._solvers.rows import Rows
 from firmline._threads import row_threads
@@ -99,29 +101,41 @@ def _standard_errors(
     near = np.delete(np.arange(n_rows), model._additive.far_rows)
     rows = near[stratified_rows(targets.take(near), _MOST_ROWS)]
     groups, targets = np.unique(groups[rows], return_inverse=True)[1], targets.take(rows)
-    fit = _refitter(model, model._additive.basis.expand(encoded.take(rows)), targets)
+    expansion = model._additive.basis.expand(encoded.take(rows))
+    members = model._additive.ingredients
+    shares = np.cumsum([member.weight for member in members])
+    turns = np.searchsorted(shares, (np.arange(_RESAMPLES) + 0.5) / _RESAMPLES).tolist()
     # Exponential weights (Rubin's bootstrap) never lose a class, however rare.
     draws = np.random.default_rng(0).exponential(size=(_RESAMPLES, groups.max() + 1))
     with row_threads(), warnings.catch_warnings(action="ignore"):
-        resampled = [contrast @ fit(targets.weights * draw[groups]) for draw in draws]
+        fits = {turn: _refitter(model, members[turn], expansion, targets) for turn in set(turns)}
+        resampled = [
+            contrast @ fits[turn](targets.weights * draw[groups])
+            for turn, draw in zip(turns, draws, strict=True)
+        ]
     # From a subsample, the spread scales to all the rows, or to all the groups if it is theirs.
     scale = np.sqrt(len(rows) / len(near)) if groups.max() + 1 > 0.9 * len(rows) else 1
     return np.std(resampled, axis=0, ddof=1) * scale
 
 
 def _refitter(
-    model: FirmClassifier, expansion: Numbers, targets: Targets
+    model: FirmClassifier, member: Ingredient, expansion: Numbers, targets: Targets
 ) -> Callable[[Floats], Floats]:
     """A map from row weights to coefficients on the expansion."""
-    heaviest = max(model._additive.ingredients, key=lambda part: part.weight)
-    if heaviest.view is None:
+    if member.view is None:
         single = METHODS[model.method]()
         return lambda w: single.fit(expansion, targets.labels, w / w.mean()).coef_[0]
-    view = view_matrix(heaviest.view, model._additive.basis, expansion, targets.weights)
+    view = view_matrix(member.view, model._additive.basis, expansion, targets.weights)
     columns, ones = expansion @ view, np.ones(len(targets.labels))
 
-    def fit(weights: Floats) -> Floats:
-        rows = Rows(columns, Targets(targets.labels, weights / weights.sum(), 2), ones)
-        return heaviest.slope * (view @ refit(heaviest.learner, rows, heaviest.l2)[0][:, 0])
+    def fit(weights: Floats) -> tuple[Floats, float]:
+        reweighted = Targets(targets.labels, weights / weights.sum(), 2)
+        coef, intercept = refit(member.learner, Rows(columns, reweighted, ones), member.l2)
+        slope = calibrate(
+            columns @ coef + intercept, reweighted, len(ones), limits=(0.01, 100)
+        ).slope
+        return view @ coef[:, 0], slope
 
-    return fit
+    # The slope on fitted scores is too steep, but it varies as the honest one does.
+    usual_slope = fit(targets.weights)[1]
+    return lambda weights: np.multiply(*fit(weights)) * member.slope / usual_slope

@@ -81,7 +81,11 @@ class Separation:
             )
             if len(self.columns) == 1:
                 [(column, label)] = self.directions.items()
-                cause = f"For instance, {quoted(self.levels[column])}" if column in self.levels else "A higher value"
+                cause = (
+                    f"For instance, {quoted(self.levels[column])}"
+                    if column in self.levels
+                    else "A higher value"
+                )
                 text += f" {cause} points to {quoted(label)}."
             text += " Plain logistic regression has no estimate on such data."
         if self.chance >= 0.05 and self.kind != "quasi":

@@ -47,7 +47,10 @@ def run_predict(model_path: Path, file: FileOptions, output: Path | None, keep: 
             as_text(table.frame[name])  # CSV has no place for lists.
         predicted, logs = _answer(model, table, file, notes)
     frame = prediction_frame(
-        table.frame[kept], model.classes_, model.classes_[predicted], np.exp(logs)
+        [table.frame[name] for name in kept],
+        model.classes_,
+        model.classes_[predicted],
+        np.exp(logs),
     )
     for note in notes:
         complain("warning", note)

@@ -23,12 +23,15 @@ class _Dialect:
     separator: str
     quote: str | None = '"'
     escape: str | None = None
+    # Whether a run of spaces is one separator, as in aligned columns.
+    aligned: bool = True
 
     def records(self, text: str) -> Iterator[Record]:
         lines: Iterator[str] = io.StringIO(text, newline="")
-        if self.separator == " ":
+        is_spaced = self.separator == " "
+        if is_spaced and self.aligned:
             lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-        elif self.quote:
+        elif self.quote and not is_spaced:
             # Strict parsing would refuse the space in `"a" , "b"`.
             padding = re.compile(f"{self.quote} +(?={re.escape(self.separator)} |[\r\n]|$)")
             if padding.search(text, 0, _SAMPLE_CHARACTERS):
@@ -39,7 +42,7 @@ class _Dialect:
             quotechar=self.quote,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             escapechar=self.escape,
-            skipinitialspace=True,
+            skipinitialspace=self.aligned,
             strict=True,
         )
         line = 1
@@ -68,7 +71,8 @@ def read_delimited(text: str, hints: Hints, encoding: str) -> Table:
     separator = separator or _guess_separator(sample, hints)
     description = f"{encoding} text separated by {_SEPARATORS.get(separator, repr(separator))}"
 
-    dialects = sorted(_dialects(separator, sample), key=lambda d: -_evenness(d, sample)[0])
+    dialects = _dialects(separator, sample)
+    dialects.sort(key=lambda dialect: _merit(dialect, sample), reverse=True)
     try:
         return table_from_records(dialects[0].records(text), hints, description)
     except _QuotingError as error:
@@ -87,9 +91,22 @@ def _dialects(separator: str, sample: str) -> list[_Dialect]:
         sample.count('"'), 1
     ):
         dialects.insert(0, _Dialect(separator, "'"))
+    if separator == " ":
+        dialects.append(_Dialect(separator, aligned=False))
     if "\\" in sample:
         dialects.append(_Dialect(separator, escape="\\"))
     return [*dialects, literal]
+
+
+def _merit(dialect: _Dialect, sample: str) -> tuple[float, int]:
+    evenness, _, n_records = _evenness(dialect, sample)
+    if dialect.quote:
+        return evenness, n_records * (dialect.separator == "\t")
+    # Tab-separated files often hold quotation marks as plain text, and two can swallow the
+    # lines between them. Elsewhere, ignoring the marks must explain every line.
+    if dialect.separator == "\t":
+        return evenness, n_records
+    return (evenness if evenness == 1 else -1), 0
 
 
 def _guess_separator(sample: str, hints: Hints) -> str:
@@ -99,7 +116,7 @@ def _guess_separator(sample: str, hints: Hints) -> str:
     scores = {}
     for separator in _SEPARATORS:
         if separator in sample:
-            share, width = max(_evenness(d, sample) for d in _dialects(separator, sample))
+            share, width, _ = max(_evenness(d, sample) for d in _dialects(separator, sample))
             # Spaces are in most text, so they must be the only explanation.
             handicap = 0.5 if separator == " " else 1
             scores[separator] = share * handicap if width > 1 else 0
@@ -107,8 +124,8 @@ def _guess_separator(sample: str, hints: Hints) -> str:
     return best if scores.get(best) else ","
 
 
-def _evenness(dialect: _Dialect, sample: str) -> tuple[float, int]:
-    """The share of records that have the commonest number of cells, and that number."""
+def _evenness(dialect: _Dialect, sample: str) -> tuple[float, int, int]:
+    """The share of records with the commonest number of cells, that number, and the records."""
     widths: Counter[int] = Counter()
     try:
         for _, cells in islice(dialect.records(sample), _SAMPLE_RECORDS):
@@ -116,10 +133,10 @@ def _evenness(dialect: _Dialect, sample: str) -> tuple[float, int]:
                 widths[len(cells)] += 1
     except _QuotingError:
         if len(sample) < _SAMPLE_CHARACTERS:  # Otherwise the cut may be to blame.
-            return 0, 0
+            return 0, 0, 0
     split = [(times, width) for width, times in widths.items() if width > 1]
     times, width = max(split, default=(widths[1], 1))
-    return times / max(widths.total(), 1), width
+    return times / max(widths.total(), 1), width, widths.total()
 
 
 def _splits_evenly(dialect: _Dialect, text: str) -> bool:

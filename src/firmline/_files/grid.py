@@ -104,6 +104,10 @@ def _find_start(rows: list[list[str]], hints: Hints) -> tuple[int, bool]:
         fits = [(len(wanted.intersection(map(name_key, row))), _n_filled(row)) for row in head]
         if max(fits)[0]:
             return fits.index(max(fits)), True
+    full = next(index for index, row in enumerate(rows) if _n_filled(row) >= usual)
+    is_in_reach = full < min(_MOST_TITLE_RECORDS, len(rows) - 1) and hints.header is not False
+    if is_in_reach and _is_header(rows[full], rows[full + 1 :]):
+        return full, True
     width = _usual(map(len, rows))
     start = 0
     while start < min(len(rows) - 1, _MOST_TITLE_RECORDS) and _is_title(rows[start], usual, width):
@@ -127,6 +131,7 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     counting = [str(number) for number in range(len(cells) + 1)]
     if len(cells) > 3 and cells in (counting[:-1], counting[1:], ["", *counting[:-2]]):
         return True
+    rest = [row for row in rest if row != first]
     if not rest:
         return not any(map(_is_numeric, cells))
     votes = 0

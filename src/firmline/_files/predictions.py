@@ -15,13 +15,13 @@ _CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 
 
 def prediction_frame(
-    kept: pl.DataFrame, classes: np.ndarray, predictions: np.ndarray, probabilities: Floats
+    kept: list[pl.Series], classes: np.ndarray, predictions: np.ndarray, probabilities: Floats
 ) -> pl.DataFrame:
     names = ["prediction", *(f"probability_{label}" for label in classes)]
     # Our own columns keep their names if a kept one has the same.
-    kept_names = unique_names([*names, *kept.columns])[len(names) :]
+    kept_names = unique_names([*names, *(column.name for column in kept)])[len(names) :]
     ours = [pl.Series(predictions.tolist()), *map(pl.Series, probabilities.T)]
-    columns = zip([*kept_names, *names], [*kept.get_columns(), *ours], strict=True)
+    columns = zip([*kept_names, *names], [*kept, *ours], strict=True)
     return pl.DataFrame(dict(columns))
 
 

@@ -17,7 +17,7 @@ from firmline._types import Floats
 
 SLOPE_LIMITS = (0.3, 6.0)
 # The precisions of the priors, against the summed log loss of the observations.
-_SLOPE_PRECISION = 0.05
+_SLOPE_PRECISION = 0.25
 _OFFSET_PRECISION = {"two classes": 0.1, "more": 2.0}
 
 

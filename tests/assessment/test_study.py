@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+from sklearn import metrics
+
+from firmline import FirmClassifier, assess
+from firmline._assessment.performance import wilson_interval
+from tests.support import blobs
+
+
+def kinds(assessment):
+    return {finding.kind for finding in assessment.warnings}
+
+
+def named(X):
+    return pd.DataFrame(X).add_prefix("x")
+
+
+def test_the_measures_match_scikit_learn():
+    X, y = blobs(200, gap=0.8)
+    assessment = assess(X, y, estimator=FirmClassifier(positive=0, threshold=0.3))
+    performance, chances = assessment.performance, assessment.probabilities
+    predicted = np.where(chances[:, 0] >= 0.3, 0, 1)
+    detection = performance.detection
+    assert [
+        1 - performance.error.estimate,
+        performance.balanced_accuracy,
+        performance.auc,
+        performance.log_loss,
+        detection.sensitivity.estimate,
+        detection.specificity.estimate,
+        detection.positive_predictive_value.estimate,
+        detection.negative_predictive_value.estimate,
+    ] == pytest.approx(
+        [
+            metrics.accuracy_score(y, predicted),
+            metrics.balanced_accuracy_score(y, predicted),
+            metrics.roc_auc_score(y, chances[:, 1]),
+            metrics.log_loss(y, chances),
+            *metrics.recall_score(y, predicted, average=None),
+            *metrics.precision_score(y, predicted, average=None),
+        ]
+    )
+    assert kinds(assessment) == set()
+
+
+@pytest.mark.parametrize("n_errors", [0, 7, 40])
+def test_wilson_intervals_match_scipy(n_errors):
+    found = wilson_interval(n_errors / 40, 40)
+    expected = stats.binomtest(n_errors, 40).proportion_ci(method="wilson")
+    assert (found.low, found.high) == pytest.approx(expected)
+
+
+def test_wide_noise_is_not_flattered():
+    assessment = assess(*blobs(40, 500, gap=0))
+    assert assessment.performance.error.high > 0.5
+    assert kinds(assessment) == {"guessing", "separation"}
+
+
+def test_groups_stop_a_subject_from_giving_itself_away():
+    subjects, y = blobs(30, 40, gap=0)
+    X = subjects.repeat(6, axis=0) + 0.1 * blobs(180, 40, gap=0, seed=1)[0]
+    leaky, honest = (assess(X, y.repeat(6), groups=g) for g in (None, np.arange(30).repeat(6)))
+    assert leaky.performance.error.high < 0.1
+    assert honest.performance.error.high > 0.5
+    assert honest.certificate.n_certified == 9
+
+
+def test_duplicates_are_reported_and_kept_together():
+    X, y = blobs(40, 30, gap=0)
+    assessment = assess(np.r_[X, X, X[:1]], np.r_[y, y, 1 - y[0]])
+    rows = {finding.kind: finding.rows for finding in assessment.warnings}
+    assert (rows["duplicates"], rows["contradictions"]) == (list(range(40, 80)), [0, 40, 80])
+    assert assessment.performance.error.estimate > 0.3
+
+
+def test_rows_equal_by_chance_are_not_called_duplicates():
+    X, y = blobs(300, 3, gap=2)
+    assert not kinds(assess(X > 0, y)) & {"duplicates", "contradictions"}
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda y: y + np.linspace(0, 0.9, len(y)),
+        lambda y: np.where(y, "paid", "open"),
+        lambda y: np.where(y, 5.0, np.nan),
+    ],
+    ids=["number", "category", "gap"],
+)
+def test_a_column_that_gives_the_label_away(leak):
+    X, y = blobs(80, gap=0.5)
+    texts = [
+        f.text for f in assess(named(X).assign(status=leak(y)), y).warnings if f.kind == "leak"
+    ]
+    assert len(texts) == 1
+    assert "'status'" in texts[0]
+
+
+def test_rare_classes_and_redundant_columns():
+    X, y = blobs(80)
+    y[:1] = 2
+    texts = {f.kind: f.text for f in assess(named(X).assign(total=X.sum(axis=1)), y).warnings}
+    assert "Class 2 (1 row)" in texts["rare"]
+    assert "'total'" in texts["redundant"]
+
+
+def test_planted_faults_are_the_suspects():
+    X, y = blobs(200, 6, gap=3)
+    y[[5, 50]] ^= 1
+    X[70, 2], X[90] = 1000, 80 * (-1) ** np.arange(6)
+    suspects = assess(named(X), y).suspects
+    assert {entry.row for entry in suspects.labels} - {90} == {5, 50}
+    assert [(cell.row, cell.column, cell.value) for cell in suspects.cells] == [(70, "x2", 1000)]
+    assert suspects.far_rows == [90]
+
+
+@pytest.mark.parametrize("method", ["auto", "robucop"])
+def test_odds_ratios_recover_the_truth_with_the_usual_precision(method):
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"dose": generator.normal(size=1500), "site": generator.choice(list("aab"), 1500)}
+    )
+    chances = special.expit(frame["dose"] - 1.5 * (frame["site"] == "b"))
+    y = generator.random(1500) < chances
+    dose, site = assess(frame, y, estimator=FirmClassifier(method=method)).odds_ratios
+    assert (dose.reference, dose.value) == pytest.approx((-0.67, 0.67), abs=0.1)
+    assert dose.low < np.exp(dose.value - dose.reference) < dose.high
+    assert (site.value, site.reference) == ("b", "a")
+    assert site.low < np.exp(-1.5) < site.high
+    design = np.c_[frame["site"] == "b", frame["dose"], np.ones(1500)].astype(float)
+    wald = np.linalg.inv(design.T * (chances * (1 - chances)).to_numpy() @ design)[0, 0] ** 0.5
+    assert np.log(site.high / site.low) == pytest.approx(4 * wald, rel=0.5)

@@ -1,0 +1,109 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+
+from firmline import FirmClassifier, MixupClassifier, load, save
+from firmline._files.atomic import replacing
+from firmline._files.model_file import checksum, model_document, parse_model
+from firmline._files.model_format import FORMAT_VERSION
+from tests.support import X4, Y4
+
+FIXTURES = Path(__file__).parent / "models"
+MODELS = sorted(FIXTURES.glob("version*/*.model.json"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_models_of_every_format_version_still_predict_the_same(path):
+    case = json.loads(path.with_name(path.name.replace(".model", ".expected")).read_text())
+    model = load(path)
+    assert_allclose(model.predict_proba(pl.DataFrame(case["rows"])), case["probabilities"], 1e-12)
+    assert model.predict(pl.DataFrame(case["rows"])).tolist() == case["predictions"]
+
+
+def test_the_current_format_has_fixtures_that_it_writes_back_unchanged():
+    current = [path for path in MODELS if path.parent.name == f"version{FORMAT_VERSION}"]
+    assert len(current) == 4
+    assert all(model_document(load(path)) == path.read_bytes() for path in current)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["é", "b"], np.array(["x", "y"], dtype=object), [False, True], [1.0, 2.0], [2**62, 3]],
+)
+def test_labels_keep_their_type(labels):
+    model = MixupClassifier().fit(X4, np.asarray(labels)[Y4])
+    assert_array_equal(parse_model(model_document(model)).classes_, model.classes_, strict=True)
+
+
+def test_a_model_of_no_columns_loads():
+    model = FirmClassifier().fit(np.ones((4, 1)), Y4)
+    assert_array_equal(parse_model(model_document(model)).predict_proba(X4), np.full((4, 2), 0.5))
+
+
+def test_reformatting_does_no_harm():
+    document = json.loads(MODELS[0].read_text())
+    assert parse_model(json.dumps(document, indent=4, sort_keys=True).encode()).n_features_in_
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:200], "cut short"),
+        (lambda text: "a,b\n1,2\n", "not a firmline model"),
+        (lambda text: "[" * 100_000, "not a firmline model"),
+        (lambda text: text.replace('"format_version":1', '"format_version":99'), "newer"),
+        (lambda text: text.replace('"coef":[[', '"coef":[[1.0,'), "do not match"),
+        (lambda text: text.replace('"coef":[[', '"coef":[[1'), "changed since"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(tmp_path, change, message):
+    path = tmp_path / "model.json"
+    save(MixupClassifier().fit(X4, Y4), path)
+    path.write_text(change(path.read_text()))
+    with pytest.raises(ValueError, match=rf"model\.json .*{message}"):
+        load(path)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(MODELS), st.randoms(use_true_random=False))
+def test_a_mutated_model_loads_or_is_refused_even_with_a_fresh_checksum(path, random):
+    document = json.loads(path.read_text())
+    holder, key = document, "model"
+    while isinstance(holder[key], dict | list) and holder[key] and random.random() < 0.85:
+        holder = holder[key]
+        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+    holder[key] = random.choice([None, [], {}, "x", -1, 10**30, 0.5, True, [[1], [1, 2]], ["x"]])
+    document["checksum"] = checksum(document["model"])
+    try:
+        outcome = len(parse_model(json.dumps(document).encode()).classes_) >= 2
+    except ValueError as error:
+        outcome = str(error).startswith("is damaged")
+    assert outcome
+
+
+def test_only_fitted_firmline_models_are_saved(tmp_path):
+    with pytest.raises(NotFittedError):
+        save(FirmClassifier(), tmp_path / "model.json")
+    with pytest.raises(TypeError, match="LogisticRegression"):
+        save(LogisticRegression().fit(X4, Y4), tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    def interrupted():
+        with replacing(tmp_path / "file") as stream:
+            stream.write(b"new")
+            raise KeyboardInterrupt
+
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

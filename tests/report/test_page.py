@@ -1,0 +1,49 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support import blobs, unavailable
+
+MARKUP = "<img src=x onerror=document.title='run'> $\\frac$ {{7*7}} 東京"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if program is None:
+        unavailable("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_the_report_works_offline_at_any_width_and_runs_no_cell(firmline, browser, n_classes):
+    X, y = blobs(84, 2, n_classes, gap=3)
+    X[3, 0] = 1e5
+    labels = np.array([MARKUP, *"bcdefg"])[y]
+    site = np.where(X[:, 1] > np.median(X[:, 1]), MARKUP, "x" * 200)
+    frame = pd.DataFrame({MARKUP: X[:, 0], "long" * 40: X[:, 1], "site": site, "y": labels})
+    frame.assign(seen=pd.date_range("2020-01-01", periods=84)).to_csv("t.csv", index=False)
+    assert firmline("fit", "t.csv", "--target", "y").code == 0
+
+    page, requests, complaints = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", complaints.append)
+    address = Path("t.report.html").resolve().as_uri()
+    page.goto(address)
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+    assert not complaints
+    assert page.title() == "t.csv: predicting y"
+    assert "new row" in page.inner_text("h1")
+    assert MARKUP in page.inner_text("main")
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.pdf().startswith(b"%PDF")
