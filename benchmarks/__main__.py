@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -24,6 +25,7 @@ if __name__ == "__main__":
     if arguments.tables is not None and not arguments.tables.is_dir():
         parser.error(f"{arguments.tables} is not a folder")
     print(describe_machine())
+    warnings.simplefilter("ignore")  # Peers warn of deprecations and of slow convergence.
     with tempfile.TemporaryDirectory() as folder:
         journal = Journal(arguments.journal or Path(folder, "trials.jsonl"))
         settings = Settings(arguments.tables, arguments.repeats, journal, arguments.every_peer)

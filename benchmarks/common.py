@@ -32,15 +32,15 @@ def median_seconds(runs: Mapping[str, Callable[[], object]], repeats: int) -> di
     times: dict[str, list[float]] = {name: [] for name in runs}
     with warnings.catch_warnings(action="ignore"):
         # Very short runs are timed in batches.
-        batches = {name: max(1, int(0.05 / _seconds(run, 1))) for name, run in runs.items()}
+        batches = {name: max(1, int(0.05 / seconds(run))) for name, run in runs.items()}
         for _ in range(repeats):
             for name, run in runs.items():
                 time.sleep(_PAUSE_SECONDS)
-                times[name].append(_seconds(run, batches[name]))
+                times[name].append(seconds(run, batches[name]))
     return {name: statistics.median(values) for name, values in times.items()}
 
 
-def _seconds(run: Callable[[], object], batch: int) -> float:
+def seconds(run: Callable[[], object], batch: int = 1) -> float:
     start = time.perf_counter()
     for _ in range(batch):
         run()

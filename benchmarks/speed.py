@@ -47,12 +47,14 @@ def run(settings: Settings) -> None:
     )
 
 
-def correlated_table(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Columns j and k have correlation 0.9^|j - k|. The true log odds have a spread of 2."""
+def correlated_table(
+    n_rows: int, n_columns: int, correlation: float = 0.9
+) -> tuple[np.ndarray, np.ndarray]:
+    """Neighbouring columns have that correlation. The true log odds have a spread of 2."""
     generator = np.random.default_rng(0)
     X = generator.standard_normal((n_rows, n_columns))
     for column in range(1, n_columns):
-        X[:, column] = 0.9 * X[:, column - 1] + np.sqrt(1 - 0.9**2) * X[:, column]
+        X[:, column] = correlation * X[:, column - 1] + np.sqrt(1 - correlation**2) * X[:, column]
     scores = X @ generator.standard_normal(n_columns)
     return X, (generator.random(n_rows) < expit(2 * scores / scores.std())).astype(int)
 

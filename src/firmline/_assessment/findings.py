@@ -53,8 +53,8 @@ def leaks(
             findings.append(
                 Finding(
                     "leak",
-                    f"Column {quoted(name)} gives the label away almost by itself. If it is not "
-                    "known before the label is, drop it: the error figure is then too good.",
+                    f"Column {quoted(name)} gives the label away almost by itself. If it is "
+                    "not known before the label is, drop it: the error figure is then too good.",
                 )
             )
     return findings[:5]

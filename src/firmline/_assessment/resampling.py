@@ -2,17 +2,58 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from firmline._assessment.performance import Answers
-from firmline._features.source import Source
+from firmline._assessment.copies import copy_groups
+from firmline._assessment.performance import Answers, Performance, measure, row_worth
+from firmline._estimators.firm import FirmClassifier
+from firmline._estimators.validation import check_labels
+from firmline._features.source import Source, as_source
 from firmline._types import Integers
 
 # Called with the number of steps done and the number in all.
 Progress = Callable[[int, int], None]
+
+
+# The folds' models share most of their rows, so their errors vary more than independent ones.
+_VARIANCE_INFLATION = 1.5
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """`groups` numbers the sets of rows that were kept together."""
+
+    answers: Answers
+    performance: Performance
+    groups: Integers
+    n_folds: int
+
+
+def cross_validate(
+    model: FirmClassifier,
+    X: Any,
+    y: Any,
+    groups: Integers | None = None,
+    progress: Progress = lambda done, total: None,
+) -> CrossValidation:
+    """`model` is already fitted to X and y. Without `groups`, copies are kept together."""
+    source, schema = as_source(X), model._schema
+    truth = check_labels(y, source.n_rows, None, None).codes
+    if groups is None:
+        groups = copy_groups(
+            schema.encode(source, schema.decimal, model.day_first).comparable(), truth
+        )
+    # A fold must not take up a row counter that is plainer in the whole table.
+    unused = dict.fromkeys(schema.of("identifier"), "ignored")
+    template = clone(model).set_params(column_types={**(model.column_types or {}), **unused})
+    folds = _deal_folds(truth, groups, fold_count(len(truth)))
+    answers = _held_out_answers(template, model.classes_, source, truth, folds, progress)
+    worth = row_worth(answers.predicted != truth, groups) / _VARIANCE_INFLATION
+    return CrossValidation(answers, measure(answers, model, worth), groups, len(np.unique(folds)))
 
 
 def fold_count(n_rows: int) -> int:
@@ -20,7 +61,7 @@ def fold_count(n_rows: int) -> int:
     return 10 if n_rows <= 300 else 5 if n_rows <= 20_000 else 3
 
 
-def deal_folds(truth: Integers, groups: Integers, n_folds: int) -> Integers:
+def _deal_folds(truth: Integers, groups: Integers, n_folds: int) -> Integers:
     """Deal whole groups into folds, largest first and class by class.
 
     Groups are numbered from 0. Their numbers decide the deal, not the order of the rows.
@@ -33,7 +74,7 @@ def deal_folds(truth: Integers, groups: Integers, n_folds: int) -> Integers:
     return folds[groups]
 
 
-def held_out_answers(
+def _held_out_answers(
     template: Any,
     classes: np.ndarray,
     source: Source,

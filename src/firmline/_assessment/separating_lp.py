@@ -32,7 +32,7 @@ class Witness:
 
 
 def widest_witness(A: Numbers, deadline: float) -> Witness:
-    """Solve on a few rows, then add those that the solution does not explain, until none is left."""
+    """Solve on a few rows, and add any that the solution does not explain until none is left."""
     n_rows, n_columns = A.shape
     batch = max(_FIRST_ROWS, 4 * n_columns)
     is_working = np.zeros(n_rows, dtype=bool)

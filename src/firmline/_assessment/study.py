@@ -11,11 +11,14 @@ from firmline._assessment import findings
 from firmline._assessment.certificate import Certificate
 from firmline._assessment.certify import certify, number_groups
 from firmline._assessment.columns import plain_matrix
-from firmline._assessment.copies import copy_groups
 from firmline._assessment.findings import Finding
 from firmline._assessment.odds_ratios import OddsRatio, odds_ratios
-from firmline._assessment.performance import Answers, Performance, measure, row_worth
-from firmline._assessment.resampling import Progress, deal_folds, fold_count, held_out_answers
+from firmline._assessment.performance import Answers, Performance
+from firmline._assessment.resampling import (
+    Progress,
+    cross_validate,
+    fold_count,
+)
 from firmline._assessment.separation import Separation, find_separation
 from firmline._assessment.suspects import Suspects, find_suspects
 from firmline._estimators.firm import FirmClassifier
@@ -24,8 +27,6 @@ from firmline._features.source import as_source
 from firmline._threads import row_threads
 from firmline._types import Floats
 
-# The folds' models share most of their rows, so their errors vary more than independent ones.
-_VARIANCE_INFLATION = 1.5
 _SEPARATION_SECONDS = 3
 
 
@@ -123,18 +124,10 @@ def assess(
         model = clone(estimator).fit(source, y)
     schema, truth, classes = model._schema, labels.codes, labels.classes.tolist()
     encoded = schema.encode(source, schema.decimal, model.day_first)
-    comparable = encoded.comparable()
-    together = copy_groups(comparable, truth) if given_groups is None else given_groups
-
-    # A fold must read the table as the whole did, though it has less to go on.
-    unused = dict.fromkeys(schema.of("identifier"), "ignored")
-    template = clone(model).set_params(column_types={**(model.column_types or {}), **unused})
-    folds = deal_folds(truth, together, fold_count(len(truth)))
-    answers = held_out_answers(
-        template, labels.classes, source, truth, folds, lambda done, _: advance(1 + done, n_steps)
+    validated = cross_validate(
+        model, source, y, given_groups, lambda done, _: advance(1 + done, n_steps)
     )
-    worth = row_worth(answers.predicted != truth, together) / _VARIANCE_INFLATION
-    performance = measure(answers, model, worth)
+    answers, performance = validated.answers, validated.performance
 
     with warnings.catch_warnings(action="ignore"):
         certificate = certify(source, y, estimator=estimator, groups=given_groups)
@@ -145,21 +138,22 @@ def assess(
             plain_matrix(schema, encoded), truth, classes, _SEPARATION_SECONDS
         )
     targets = labels.sample(None).as_given().targets
+    identities = [source.text(name) for name in schema.of("identifier")]
     assessment = Assessment(
         model,
         performance,
         certificate,
         separation,
         find_suspects(answers, classes, schema, encoded.measures, explanation.far_rows),
-        odds_ratios(model, encoded, targets, together) if len(classes) == 2 else [],
+        odds_ratios(model, encoded, targets, validated.groups) if len(classes) == 2 else [],
         [
             *findings.guessing(performance),
             *findings.leaks(schema, encoded, truth, list(explanation.importance)),
             *findings.rare_classes(truth, classes),
-            *findings.repeats(comparable, [source.text(name) for name in unused], truth),
+            *findings.repeats(encoded.comparable(), identities, truth),
             *findings.structure(separation),
         ],
-        len(np.unique(folds)),
+        validated.n_folds,
         answers,
     )
     advance(n_steps, n_steps)

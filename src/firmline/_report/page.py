@@ -111,7 +111,8 @@ def _effect_pictures(assessment: Assessment, classes: list[str]) -> list[_Pictur
     limit = 1.1 * max((np.abs(list(lines.values())).max() for *_, lines in parts), default=0) or 1
     pictures = []
     for name, values, lines in parts:
-        caption = f"{percent(importance[name] / (sum(importance.values()) or 1))} of the total importance."
+        share = importance[name] / (sum(importance.values()) or 1)
+        caption = f"{percent(share)} of the total importance."
         if values.dtype == object:
             address = plots.bars([words.cell(value) for value in values], lines, limit)
             if name in model._schema.vocabularies:

@@ -1,0 +1,75 @@
+"""Whole commands on files: the wait on a small table, and growth on large ones."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.common import Settings, duration, median_seconds, print_table
+
+# What someone would write for the Titanic table with the usual tools.
+SCRIPT = """
+import sys, pandas
+from sklearn.linear_model import LogisticRegressionCV
+frame = pandas.read_csv(sys.argv[1]).drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+X = pandas.get_dummies(frame.drop(columns="Survived"), dtype=float)
+X = X.fillna(X.median())
+LogisticRegressionCV().fit((X - X.mean()) / X.std(), frame["Survived"])
+"""
+
+
+def run(settings: Settings) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        titanic = settings.tables and settings.tables.parent / "raw" / "titanic.csv"
+        if titanic and titanic.exists():
+            runs = {
+                "ours": partial(_python, *_fit(titanic, "Survived", folder)),
+                "peer": partial(_python, "-c", SCRIPT, titanic),
+            }
+            times = median_seconds(runs, settings.repeats)
+            print_table(
+                "titanic.csv, from the start of the process to its end",
+                ["firmline fit, with its report", "pandas and LogisticRegressionCV", "ratio"],
+                [[*map(duration, times.values()), f"{times['ours'] / times['peer']:.2f}"]],
+            )
+        print_table(
+            "A CSV file of 8 numbers, a category and a date: time and peak memory",
+            ["rows", "file", "fit", "predict"],
+            (_large(n_rows, folder) for n_rows in (100_000, 1_000_000)),
+        )
+
+
+def _fit(table: Path, target: str, folder: Path) -> list[object]:
+    outputs = ["--model", folder / "model", "--report", folder / "report"]
+    return ["-m", "firmline", "fit", table, "--target", target, *outputs]
+
+
+def _python(*arguments: object) -> str:
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=quiet, stderr=quiet
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return f"{duration(time.perf_counter() - start)}, {usage.ru_maxrss / 2**20:.2f} GiB"
+
+
+def _large(n_rows: int, folder: Path) -> list[str]:
+    generator, path = np.random.default_rng(0), folder / "table.csv"
+    X = generator.standard_normal((n_rows, 8)).round(4)
+    pl.DataFrame(X).with_columns(
+        site=pl.Series(generator.choice(["east", "west", "hill"], n_rows)),
+        seen=pl.Series(generator.integers(18_000, 19_000, n_rows)).cast(pl.Date),
+        y=pl.Series(X.sum(axis=1) + generator.logistic(size=n_rows) > 0),
+    ).write_csv(path)
+    fit = _python(*_fit(path, "y", folder))
+    predict = _python("-m", "firmline", "predict", folder / "model", path)
+    return [f"{n_rows:,}", f"{path.stat().st_size / 1e6:.0f} MB", fit, predict]
