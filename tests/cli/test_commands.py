@@ -79,7 +79,7 @@ def test_a_messy_twin_gives_the_same_model_and_predictions(firmline):
         lambda x: f" {x.upper()}"
     )
     text = "Clinic export\r\n\r\n" + frame.rename(columns=str.title).to_csv(sep=";", index=False)
-    Path("messy.csv.gz").write_bytes(gzip.compress(f"{text}Total;12;;;\n".encode("cp1252")))
+    Path("messy.csv.gz").write_bytes(gzip.compress(f"{text}x;12;;;\n".encode("cp1252")))
     outcome = firmline("fit", "messy.csv.gz", "--target", "outcome")
     assert "Set aside 1 row with no label (line 44)" in outcome.err
 

@@ -136,6 +136,8 @@ def test_every_kind_of_frame_encodes_alike():
         (["10%", "25%", "40%"], "30", 30),
         (["0.1", "0.25", "0.4"], "30%", 0.3),
         (["13/01/1970", "14/01/1970", "15/01/1970"], "02/01/1970", 1),
+        (["1970-01-13", "1970-01-14", "1970-01-15"], "25570", 1),
+        (["1970-01-13", "1970-01-14", "1970-01-15"], "19700102", 1),
         (["01/13/1970", "01/14/1970", "01/15/1970"], "02/01/1970", 31),
     ],
 )
@@ -156,7 +158,7 @@ def test_what_a_table_cannot_settle_is_reported(cells, setting):
 def test_spellings_of_a_category_are_merged_and_new_ones_favour_none():
     schema = infer({"site": ["Caf\u00e9", "north", " NORTH ", "7", "north"]}).schema
     assert schema.levels["site"].names == ["7", "Caf\u00e9", "north"]
-    encoded = read(schema, {"SITE": ["cafe\u0301", "7.0", "west"]})
+    encoded = read(schema, {"SITE": ["cafe\u0301", "７.0", "west"]})
     assert_array_equal(encoded.indicators.toarray(), [[0, 1, 0], [1, 0, 0], [0, 0, 0]])
     assert "'west'" in encoded.notes[0]
 

@@ -61,7 +61,7 @@ def leaks(
 
 
 def _error_from_one_column(values: Floats, truth: Integers) -> float:
-    """Predict each row from the others with its value or, if there are none, from the next lower."""
+    """Predict each row from the others with its value, or else from the next lower value."""
     value = np.unique(values, return_inverse=True)[1]
     counts = sparse.csr_array((np.ones(len(truth)), (value, truth)))
     commonest, totals = np.asarray(counts.argmax(axis=1)).ravel(), counts.sum(axis=1)

@@ -48,7 +48,8 @@ class Levels(msgspec.Struct, frozen=True):
 
 def level_keys(cells: pl.Series, exact_case: bool = False) -> pl.Series:
     """What the spellings of one level have in common. A gap is the empty text."""
-    cells = without_gaps(cells).fill_null("")
+    cells = without_gaps(cells).fill_null("").str.normalize("NFKC")
+    cells = cells.str.replace(r"([\p{L}\p{N}])\.$", "${1}")
     # A spreadsheet may turn 007 into 7, and a data frame 7 into 7.0.
     cells = cells.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "${1}")
     return cells if exact_case else cells.str.to_lowercase()

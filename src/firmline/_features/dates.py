@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from firmline._features.text import GAPS_AMONG_NUMBERS, without_gaps
+from firmline._features.text import GAPS_AMONG_NUMBERS, keep_where, without_gaps
 from firmline._types import Floats
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -22,6 +22,8 @@ _UNAMBIGUOUS = (
     f"{_DAY}[-/. ]+{_NAME}[-/, ]+{_YEAR}",
     f"{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}",
 )
+_COMPACT = "(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})"
+_SERIAL_OF_1970 = 25_569
 _DAY_FIRST = f"(?<day>[0-9]{{1,2}})[-/.] ?(?<month>[0-9]{{1,2}})[-/.] ?{_YEAR}"
 _MONTH_FIRST = f"(?<month>[0-9]{{1,2}})[-/.] ?(?<day>[0-9]{{1,2}})[-/.] ?{_YEAR}"
 
@@ -35,10 +37,15 @@ class DateText:
     month_first: Floats
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "DateText":
+    def of(cls, cells: pl.Series, *, known: bool = False) -> "DateText":
+        """In a column `known` to hold dates, 20200131 and a spreadsheet's 43861 are dates too."""
         cells = without_gaps(cells, GAPS_AMONG_NUMBERS)
         lower = cells.str.to_lowercase()
         plain = np.fmax.reduce([_days(lower, pattern) for pattern in _UNAMBIGUOUS])
+        if known:
+            serials = keep_where(lower, lower.str.contains(r"^[0-9]{5}(\.[0-9]+)?$"))
+            serial_days = serials.cast(pl.Float64).to_numpy() - _SERIAL_OF_1970
+            plain = np.fmax.reduce([plain, serial_days, _days(lower, _COMPACT)])
         return cls(cells, *(np.fmax(plain, _days(lower, p)) for p in (_DAY_FIRST, _MONTH_FIRST)))
 
     def evident_day_first(self) -> bool | None:

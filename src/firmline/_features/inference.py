@@ -137,7 +137,7 @@ class _Inference:
         return shown or "."
 
     def _read_date(self, name: str) -> None:
-        text = DateText.of(self._source.texts[name])
+        text = DateText.of(self._source.texts[name], known=name in self._given)
         if not self._holds(name, text.cells, text.values(True)):
             return
         day_first = self._reading.day_first

@@ -111,6 +111,12 @@ def stray_words_note(name: str, cells: pl.Series, values: Floats, expected: str)
     strays = cells.filter(pl.Series(np.isnan(values))).drop_nulls()
     if strays.is_empty():
         return []
+    if len(strays) >= 10 and np.isnan(values).all():
+        example = quoted(strays[0])
+        problem = (
+            f"column {quoted(name)} should hold {expected}, but has only the likes of {example}."
+        )
+        raise CellError(problem, int(cells.is_not_null().arg_true()[0]))
     return [
         f"Column {quoted(name)} holds {expected}, so {counted(len(strays), 'other cell')} "
         f"({listed(strays.unique().sort(), 3)}) counted as missing."
@@ -162,7 +168,8 @@ class _Reader:
     def measures(self) -> Numbers:
         schema, source, found = self._schema, self._source, self._found
         names = schema.of(*MEASURED)
-        if not schema.percentages and not any(found[name] in source.texts for name in names):
+        undated = {name for name in schema.day_first if found[name] not in source.dates}
+        if not (schema.percentages or undated or any(found[n] in source.texts for n in names)):
             positions = [source.positions[found[name]] for name in names]
             is_whole = positions == list(range(source.numbers.shape[1]))
             return source.numbers if is_whole else source.numbers[:, positions]
@@ -179,8 +186,8 @@ class _Reader:
                 values = self._number(name, texts[name], shown_decimal, size)
             elif name in plain:
                 values = plain[name]
-            elif found[name] in source.texts:
-                values = self._date(name, source.texts[found[name]])
+            elif name in undated:
+                values = self._date(name, source.text(found[name]))
             else:
                 values = source.number(found[name])
             # A spreadsheet may show 0.12 as 12%, and someone may type 12% as 12.
@@ -218,7 +225,7 @@ class _Reader:
         return values
 
     def _date(self, name: str, cells: pl.Series) -> Floats:
-        text = DateText.of(cells)
+        text = DateText.of(cells, known=True)
         choices = (self._day_first, text.evident_day_first(), self._schema.day_first[name])
         values = text.values(next(choice for choice in choices if choice is not None))
         self.notes += stray_words_note(name, text.cells, values, "dates")

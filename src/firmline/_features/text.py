@@ -1,5 +1,6 @@
 """Tidy cells of text, and tell which of them are gaps."""
 
+import re
 import unicodedata
 
 import polars as pl
@@ -14,9 +15,9 @@ GAPS_AMONG_NUMBERS = GAPS | {"-", "--", "---", "–", "—", ".", "..", "none", 
 
 
 def tidy(cells: pl.Series) -> pl.Series:
-    """Trim each cell, and make its spaces single and its accents composed."""
+    """Trim each cell, and drop what is invisible, and make its spaces single."""
     return (
-        cells.str.replace_all("[\u200b\ufeff]", "")
+        cells.str.replace_all(r"[\u200b\ufeff]|\x1b\[[0-9;]*m", "")
         .str.replace_all(r"\s+", " ")
         .str.strip_chars()
         .str.normalize("NFC")
@@ -35,11 +36,11 @@ def keep_where(cells: pl.Series, condition: pl.Series) -> pl.Series:
 
 def name_key(name: str) -> str:
     """What two spellings of one column's name have in common."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").casefold().split())
+    return re.sub(r"[\s_\ufeff]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def find_name(name: str, names: list[str]) -> str | None:
-    """The exact name if present, or else the only one that differs in spaces or case."""
+    """The exact name, or else the only one that differs in spaces, underscores or case."""
     if name in names:
         return name
     key = name_key(name)

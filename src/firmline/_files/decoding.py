@@ -35,12 +35,12 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             f"Line {line} is not valid {chosen} text. Name the right encoding with --encoding."
         ) from None
     text = text.removeprefix("\ufeff").rstrip("\x1a\x00")
-    if "\x00" in text:
+    if text.count("\x00") > max(1, len(text) // 1000):
         raise ValueError(
             "This is not a table: it holds binary data. firmline reads CSV, TSV, Excel, Parquet, "
             "ARFF and LIBSVM files."
         )
-    return text, chosen
+    return text.replace("\x00", ""), chosen
 
 
 def _guess(data: bytes) -> str:

@@ -1,7 +1,7 @@
 """Find the table in a grid of cells: skip titles and blank rows, and tell if there is a header."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -17,6 +17,8 @@ Record = tuple[int, list[str]]
 
 _SAMPLE_RECORDS = 200
 _MOST_TITLE_RECORDS = 50
+_MOST_FOOTER_RECORDS = 30
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 _CHUNK_CELLS = 500_000
 _NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9]+)?\s?\W?")
 
@@ -40,7 +42,10 @@ def table_from_records(records: Iterable[Record], hints: Hints, description: str
     require_few_columns(width)
 
     notes: list[str] = []
-    cells, lines = _collect(chain(body, filled), header, width, notes)
+    if header is not None and _is_units(body[0][1], [cells for _, cells in body[1:]]):
+        notes.append(f"Skipped line {body.pop(0)[0]}, which gives units rather than values.")
+    records = _without_footer(chain(body, filled), width, notes)
+    cells, lines = _collect(records, header, width, notes)
     columns = [cells.gather_every(width, offset) for offset in range(width)]
     given = [" ".join(name.split()) for name in header] if header else [""] * width
     # A separator at the end of each line, or a margin in a sheet, is not a column.
@@ -94,6 +99,40 @@ def _collect(
     return pl.concat(chunks, rechunk=True), np.array(lines)
 
 
+def _is_units(first: list[str], rest: list[list[str]]) -> bool:
+    """A second header row: words, and never a number, above several columns of numbers."""
+    if len(rest) < 5 or any(map(_is_numeric, first)):
+        return False
+    above_numbers = [
+        cell
+        for position, cell in enumerate(first[:200])
+        if cell.strip().lower() not in GAPS_AMONG_NUMBERS
+        and sum(position < len(row) and _is_numeric(row[position]) for row in rest) > len(rest) / 2
+    ]
+    n_words = sum(cell.strip().lower() not in GAPS_AMONG_NUMBERS for cell in first[:200])
+    return len(above_numbers) >= min(2, n_words) > 0 and len(first) > 1
+
+
+def _without_footer(records: Iterator[Record], width: int, notes: list[str]) -> Iterator[Record]:
+    """Drop totals and footnotes from the end of the table."""
+    last = deque(islice(records, _MOST_FOOTER_RECORDS))
+    for record in records:
+        yield last.popleft()
+        last.append(record)
+    skipped = []
+    while len(last) > 1:
+        filled = [cell.strip() for cell in last[-1][1] if cell.strip()]
+        is_total = _TOTAL.fullmatch(filled[0]) and all(map(_is_numeric, filled[1:]))
+        # "Total" may be a category, but then the rows above would have used it too.
+        is_total = is_total and not any(filled[0] in cells for _, cells in list(last)[:-1])
+        if not (is_total or (len(last[-1][1]) == 1 and width > 2 and not _is_numeric(filled[0]))):
+            break
+        skipped.append(last.pop()[0])
+    if skipped:
+        notes.append(f"Skipped a total or a footnote at the end (line {listed(skipped[::-1])}).")
+    yield from last
+
+
 def _find_start(rows: list[list[str]], hints: Hints) -> tuple[int, bool]:
     """The first row of the table, and whether it is a header."""
     usual = _usual(map(_n_filled, rows))
@@ -140,7 +179,7 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
         below = [value for value in below if value.lower() not in GAPS_AMONG_NUMBERS]
         if not below or cell.lower() in GAPS_AMONG_NUMBERS:
             continue
-        if sum(map(_is_numeric, below)) > 0.8 * len(below):
+        if sum(map(_is_numeric, below)) > 0.6 * len(below):
             # Headings can be numbers too, such as years or wavelengths, so this vote is weak.
             votes += -1 if _is_numeric(cell) else 3
         elif cell in below:

@@ -66,11 +66,10 @@ def match_labels(column: pl.Series, classes: np.ndarray) -> Integers:
     names = as_text(pl.Series(classes.tolist())).fill_null("")
     exact_case = level_keys(names).n_unique() < len(names)
     codes = {key: code for code, key in enumerate(level_keys(names, exact_case))}
-    # "+1" is 1, and the full stop that ends the lines of some files is not part of a label.
-    loose = {key.removeprefix("+").removesuffix("."): code for key, code in codes.items()}
+    unsigned = {key.removeprefix("+"): code for key, code in codes.items()}
     keys = level_keys(as_text(column), exact_case)
     lookup = {
-        key: codes.get(key, loose.get(key.removeprefix("+").removesuffix("."), -2)) if key else -1
+        key: codes.get(key, unsigned.get(key.removeprefix("+"), -2)) if key else -1
         for key in keys.unique()
     }
     return keys.replace_strict(lookup, return_dtype=pl.Int64).to_numpy()
