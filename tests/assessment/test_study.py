@@ -132,3 +132,15 @@ def test_odds_ratios_recover_the_truth_with_the_usual_precision(method):
     design = np.c_[frame["site"] == "b", frame["dose"], np.ones(1500)].astype(float)
     wald = np.linalg.inv(design.T * (chances * (1 - chances)).to_numpy() @ design)[0, 0] ** 0.5
     assert np.log(site.high / site.low) == pytest.approx(4 * wald, rel=0.5)
+
+
+@pytest.mark.parametrize("share_positive", [0.4, 1])
+def test_a_common_blank_state_is_many_cases_and_not_copies(share_positive):
+    generator = np.random.default_rng(0)
+    X, is_blank = generator.standard_normal((5300, 6)), generator.random(5300) < 0.3
+    y = np.where(is_blank, generator.random(5300) < share_positive, X[:, 0] > 0.5)
+    X[is_blank] = 0
+    assessment = assess(X[:300], y[:300])
+    error, certificate = assessment.performance.error, assessment.certificate
+    assert error.low < 1 - assessment.model.score(X[300:], y[300:]) < error.high
+    assert 1 - certificate.model.score(X[300:], y[300:]) < certificate.error_bound

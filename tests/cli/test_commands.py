@@ -148,6 +148,14 @@ def test_doubts_name_their_flag_and_suspects_their_line(firmline):
     )
 
 
+def test_awkward_parquet_columns_can_be_dropped_and_kept(firmline):
+    frame = patients().assign(key=b"\xff\x00", stay=pd.Timedelta("1D"), tags=[[1], [1, 2]] * 20)
+    frame.to_parquet("t.parquet")
+    assert firmline("fit", "t.parquet", "--target", "outcome", "--drop", "tags").code == 0
+    row = rows_of(firmline("predict", "t.model.json", "t.parquet", "--keep", "key,stay"))[0]
+    assert (row["key"], row["stay"]) == ("ff00", "P1D")
+
+
 def test_cell_text_stays_text(firmline):
     frame = patients().assign(id="=1+1", outcome=["@SUM(A1)", "[red]\x1b[2J"] * 20, change="-1.5")
     frame.to_csv("t.csv", index=False)
@@ -193,7 +201,7 @@ BAD_TABLES = {
         ("fit patients.csv --target outcome --report no/r.html", "does not exist"),
         ("fit patients.csv --target outcome --positive x", "'fine' and 'ill'"),
         ("fit patients.csv --target outcome --threshold 50", "between 0 and 1"),
-        ("fit patients.csv --target outcome --type site=number", "holds none"),
+        ("fit patients.csv --target outcome --type site=colour", "--type takes"),
         ("fit patients.csv --target outcome --encoding klingon", "no encoding"),
         ("fit absent.csv --target y", "absent.csv: No such file"),
         ("fit empty.csv --target y --model old.json", "empty.csv: The file is empty"),

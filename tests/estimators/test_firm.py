@@ -209,3 +209,23 @@ def test_the_discriminant_solves_its_normal_equations(container, n_columns):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         FirmClassifier(**settings).fit(*blobs())
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b"), ("category", "i")])
+def test_pandas_label_types_are_kept(dtype, kind):
+    X, y = blobs()
+    assert FirmClassifier().fit(X, pd.Series(y).astype(dtype)).predict(X).dtype.kind == kind
+
+
+def test_names_of_any_type_match_and_arrays_go_by_position():
+    X, y = blobs(n_columns=2)
+    frame = pd.DataFrame(X, columns=["x", 2020])
+    expected = FirmClassifier().fit(X, y).predict_proba(frame)
+    assert_array_equal(FirmClassifier().fit(frame, y).predict_proba(frame[[2020, "x"]]), expected)
+
+
+def test_one_row_whose_vector_is_missing():
+    X, y = blobs()
+    frame = pd.DataFrame({"v": [None, *X[1:]]})
+    model = FirmClassifier().fit(frame, y)
+    assert_allclose(model.predict_proba(frame[:1]), model.predict_proba(frame)[:1])

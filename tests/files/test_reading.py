@@ -62,7 +62,8 @@ TWINS = {
     "repeated header": CLEAN.replace("28,", "age,town,outcome\n28,"),
     "spaces in the header": CLEAN.replace("age,town", " age , town "),
     "units": CLEAN.replace("outcome\n", "outcome\nyears,,\n"),
-    "total and footnote": CLEAN + "Total,164.5,\nSource: the clinic\n",
+    "total and footnote": CLEAN + "Total,164.5,\nSource: Ward 1, 2, 3, 2020\n",
+    "dashes": CLEAN.replace("outcome\n", "outcome\n-,,-\n"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "gzip": gzip.compress(CLEAN.encode()),
     "Excel": workbook(data=pd.DataFrame(ROWS, columns=HEADER)),
@@ -110,6 +111,10 @@ def test_odd_headers():
         "dose (2)",
     ]
     assert read('"a" "b"\n"1" 5 6\n"2" 7 8\n', "b").frame["b"].to_list() == ["6", "8"]
+
+
+def test_a_row_of_empty_cells_is_skipped_with_a_note():
+    assert "line 3" in read("a,b\n1,2\n,\n3,4\n", "a").notes[0]
 
 
 def test_a_short_row_is_padded_with_a_note():

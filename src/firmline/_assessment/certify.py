@@ -94,17 +94,18 @@ def certify(
     if method == "pac-bayes" and estimator is not None:
         raise ValueError("method='pac-bayes' fits its own model. Use 'holdout' for an estimator.")
 
-    numbers = _ungrouped(X, truth) if groups is None else number_groups(groups, n_rows)
+    numbers = np.arange(n_rows) if groups is None else number_groups(groups, n_rows)
+    copies = _many_copies(X, truth) if groups is None else None
     if numbers.max() == 0:
         raise ValueError("All the rows are in one group, and a certificate needs at least two.")
     # The split must not look at the labels, so it is not stratified.
     ranks = check_random_state(random_state).permutation(numbers.max() + 1)[numbers]
     if method == "pac-bayes":
-        return certify_pac_bayes(X, classes, truth, ranks, delta, unlabelled)
+        return certify_pac_bayes(X, classes, truth, ranks, copies, delta, unlabelled)
     estimator = FirmClassifier() if estimator is None else estimator
     n_tested = int(np.clip(round(test_size * (ranks.max() + 1)), 1, ranks.max()))
     named = y if hasattr(y, "name") else classes[truth]
-    return _certify_holdout(estimator, X, named, truth, ranks, n_tested, delta, unlabelled)
+    return _certify_holdout(estimator, X, named, truth, ranks, copies, n_tested, delta, unlabelled)
 
 
 def number_groups(groups: Any, n_rows: int) -> Integers:
@@ -125,6 +126,7 @@ def _certify_holdout(
     y: Any,
     truth: Integers,
     ranks: Integers,
+    copies: Integers | None,
     n_tested: int,
     delta: float,
     unlabelled: Any,
@@ -141,7 +143,16 @@ def _certify_holdout(
         warnings.filterwarnings("ignore", "Class.* only one row|.*that training did not")
         model = clone(estimator).fit(_take(X, training), _take(y, training))
         mistakes = 1.0 * (model.predict(_take(X, tested)) != np.asarray(y)[tested])
-    bound = error_bound(mistakes, ranks[tested], delta if unlabelled is None else delta / 2)
+    test_delta = delta if unlabelled is None else delta / 2
+    bound = error_bound(mistakes, ranks[tested], test_delta)
+    if copies is not None:
+        # The larger of the two holds whether equal rows are copies or separate cases.
+        is_new = ~np.isin(copies[tested], copies[training])
+        n_tested = len(np.unique(copies[tested][is_new]))
+        on_new = (
+            error_bound(mistakes[is_new], copies[tested][is_new], test_delta) if n_tested else 1
+        )
+        bound = max(bound, float(on_new))
     disagreement = None
     if unlabelled is not None:
         tested_model, model = model, clone(estimator).fit(X, y)
@@ -152,21 +163,21 @@ def _certify_holdout(
     return Certificate(model, bound, delta, "holdout", n_tested, seen, guessing_error, disagreement)
 
 
-def _ungrouped(X: Any, truth: Integers) -> Integers:
+def _many_copies(X: Any, truth: Integers) -> Integers | None:
+    """Numbers that the copies of a row share, if there are too many copies to ignore."""
     rows = table_rows(X)
-    if rows is not None:
-        copies = copy_groups(rows, truth)
-        share = 1 - (copies.max() + 1) / len(truth)
-        if share > _MANY_COPIES:
-            warnings.warn(
-                f"{percent(share)} of the rows are duplicates of other rows, so they are not "
-                "independent. Each set of duplicates counted as one group. If they really are "
-                "separate cases, pass groups=range(len(y)).",
-                UserWarning,
-                stacklevel=3,
-            )
-            return copies
-    return np.arange(len(truth))
+    copies = np.arange(len(truth)) if rows is None else copy_groups(rows, truth)
+    share = 1 - (copies.max() + 1) / len(truth)
+    if share <= _MANY_COPIES:
+        return None
+    warnings.warn(
+        f"{percent(share)} of the rows are duplicates of other rows, so they may not be "
+        "independent, and the bound was widened to allow for that. Remove them or pass groups; "
+        "if they really are separate cases, pass groups=range(len(y)).",
+        UserWarning,
+        stacklevel=3,
+    )
+    return copies
 
 
 def _n_rows(X: Any) -> int:

@@ -7,7 +7,7 @@ member of the blend at its chosen penalty, each member as often as its weight sa
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, stats
@@ -17,14 +17,14 @@ from firmline._additive.candidates import refit
 from firmline._additive.effects import indicator_functions, number_functions
 from firmline._additive.views import view_matrix
 from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.single_method import METHODS
+from firmline._estimators.single_method import linear_model
 from firmline._features.dates import days_as_text
 from firmline._features.schema import MEASURED, Encoded
 from firmline._matrices.entries import column_quantiles
 from firmline._objectives.base import Targets
 from firmline._solvers.calibration import calibrate
 from firmline._solvers.minimise import stratified_rows
-from firmline._solvers.rows import Rows
+from firmline._solvers.rows import Rows, Sample
 from firmline._threads import row_threads
 from firmline._types import Floats, Integers, Numbers
 
@@ -123,8 +123,10 @@ def _refitter(
 ) -> Callable[[Floats], Floats]:
     """A map from row weights to coefficients on the expansion."""
     if member.view is None:
-        single = METHODS[model.method]()
-        return lambda w: single.fit(expansion, targets.labels, w / w.mean()).coef_[0]
+        sample = Sample(expansion, targets.labels, targets.weights, np.ones(2))
+        return lambda w: linear_model(model.method, replace(sample, sample_weights=w / w.mean()))[
+            0
+        ][:, 0]
     view = view_matrix(member.view, model._additive.basis, expansion, targets.weights)
     columns, ones = expansion @ view, np.ones(len(targets.labels))
 

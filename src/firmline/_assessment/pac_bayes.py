@@ -84,6 +84,7 @@ def certify_pac_bayes(
     classes: np.ndarray,
     truth: Integers,
     ranks: Integers,
+    copies: Integers | None,
     delta: float,
     unlabelled: object | None,
 ) -> Certificate:
@@ -92,7 +93,9 @@ def certify_pac_bayes(
     numbers, signs = check_numbers(model, X, reset=True), 2.0 * truth - 1
     gibbs_delta = delta if unlabelled is None else delta / 2
     with row_threads():
-        best = min(_candidates(numbers, signs, ranks), key=lambda c: c.gibbs_bound(gibbs_delta))
+        best = min(
+            _candidates(numbers, signs, ranks, copies), key=lambda c: c.gibbs_bound(gibbs_delta)
+        )
     route, gibbs_bound = best.route, best.gibbs_bound(gibbs_delta)
 
     # A row that the mean gets wrong is wrong under at least half of the posterior.
@@ -126,15 +129,21 @@ def certify_pac_bayes(
     )
 
 
-def _candidates(X: Numbers, signs: Floats, ranks: Integers) -> Iterator[_Candidate]:
+def _candidates(
+    X: Numbers, signs: Floats, ranks: Integers, copies: Integers | None = None
+) -> Iterator[_Candidate]:
     n_groups, everything = int(ranks.max()) + 1, np.ones(len(signs), dtype=bool)
 
     route = _Route(X, signs, ranks, ranks < np.clip(n_groups // 5, 1, _MOST_SCALING_GROUPS))
+    if copies is not None:
+        route.n_trials = len(np.unique(copies[route.is_counted]))
     fitted = route.normalised_mean(everything)
     for mean in np.outer(_STRETCHES, fitted):
         best_scale = 1 / float(np.mean(np.abs(mean) + np.exp(-np.abs(mean))))
         yield route.candidate(mean, best_scale, np.zeros(1), 1 / 2)
 
+    if copies is not None:
+        return  # A learnt prior would have seen copies of the rows that the bound counts.
     route = _Route(X, signs, ranks, ranks < n_groups // 2)
     learnt, fitted = route.normalised_mean(~route.is_counted), route.normalised_mean(everything)
     fitted *= np.linalg.norm(learnt) / (np.linalg.norm(fitted) + 1e-300)

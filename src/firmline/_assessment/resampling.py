@@ -45,11 +45,12 @@ def cross_validate(
     truth = check_labels(y, source.n_rows, None, None).codes
     if groups is None:
         groups = copy_groups(
-            schema.encode(source, schema.decimal, model.day_first).comparable(), truth
+            schema.encode(source, model.decimal, model.day_first).comparable(), truth
         )
-    # A fold must not take up a row counter that is plainer in the whole table.
-    unused = dict.fromkeys(schema.of("identifier"), "ignored")
-    template = clone(model).set_params(column_types={**(model.column_types or {}), **unused})
+    # Types owe nothing to the labels, and a fold has less to tell them by than the whole table.
+    types = {name: kind for name, kind in model.column_types_.items() if name in source.texts}
+    settled = types | dict.fromkeys(schema.of("identifier"), "ignored")
+    template = clone(model).set_params(column_types={**(model.column_types or {}), **settled})
     folds = _deal_folds(truth, groups, fold_count(len(truth)))
     answers = _held_out_answers(template, model.classes_, source, truth, folds, progress)
     worth = row_worth(answers.predicted != truth, groups) / _VARIANCE_INFLATION

@@ -23,6 +23,7 @@ from firmline._assessment.separation import Separation, find_separation
 from firmline._assessment.suspects import Suspects, find_suspects
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.validation import check_labels
+from firmline._features.schema import plain_numbers
 from firmline._features.source import as_source
 from firmline._threads import row_threads
 from firmline._types import Floats
@@ -123,7 +124,10 @@ def assess(
         warnings.filterwarnings("ignore", "Class.* only one row")  # A finding says it.
         model = clone(estimator).fit(source, y)
     schema, truth, classes = model._schema, labels.codes, labels.classes.tolist()
-    encoded = schema.encode(source, schema.decimal, model.day_first)
+    encoded = schema.encode(source, model.decimal, model.day_first)
+    written = {name: source.texts[name] for name in schema.of("number") if name in source.texts}
+    if len(plain := plain_numbers(written)) == len(written):
+        source = source.with_numbers(plain)  # Every refit would read them the same.
     validated = cross_validate(
         model, source, y, given_groups, lambda done, _: advance(1 + done, n_steps)
     )

@@ -25,7 +25,7 @@ from firmline._features.numbers import NumberText
 from firmline._features.schema import USED
 from firmline._features.source import CellError, position_name
 from firmline._files.atomic import replacing
-from firmline._files.labels import as_text, match_labels
+from firmline._files.labels import as_text, match_labels, writable
 from firmline._files.libsvm import libsvm_matrix_for
 from firmline._files.model_file import load
 from firmline._files.predictions import prediction_frame, write_csv
@@ -47,7 +47,7 @@ def run_predict(model_path: Path, file: FileOptions, output: Path | None, keep: 
             as_text(table.frame[name])  # CSV has no place for lists.
         predicted, logs = _answer(model, table, file, notes)
     frame = prediction_frame(
-        [table.frame[name] for name in kept],
+        [writable(table.frame[name]) for name in kept],
         model.classes_,
         model.classes_[predicted],
         np.exp(logs),
@@ -128,7 +128,11 @@ def _features(model: Any, table: Table, file: FileOptions, target: str | None) -
         return libsvm_matrix_for(model, table.matrix)
     frame = _by_position(model, table, target) if _goes_by_position(model, table) else table.frame
     if isinstance(model, FirmClassifier):
-        return frame
+        # What the model does not use need not be readable.
+        unused = {name for name, kind in model.column_types_.items() if kind == "ignored"}
+        return frame.with_columns(
+            pl.lit(None, pl.String).alias(n) for n in unused & {*frame.columns}
+        )
     named = replace(table, frame=frame, has_header=True)
     names = _needed_names(model)
     columns = [_numbers(frame[named.column(name)], file) for name in names or frame.columns]

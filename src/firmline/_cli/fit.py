@@ -110,6 +110,7 @@ def fit_table(table: Table, file: FileOptions, options: FitOptions) -> Fitted:
 def summary_fields(fitted: Fitted) -> words.Fields:
     assessment, context = fitted.assessment, fitted.context
     model, counts = assessment.model, np.sum(assessment.performance.confusion, axis=1)
+    saved = assessment.certificate.model if context.saves_certified else model
     classes = (
         f"{quoted(label)} ({counted(count, 'row')})"
         for label, count in zip(model.classes_.tolist(), counts.tolist(), strict=True)
@@ -117,7 +118,7 @@ def summary_fields(fitted: Fitted) -> words.Fields:
     return [
         ("Table", f"{context.name}: {counted(len(context.lines), 'row')}, {context.description}"),
         ("Target", f"{quoted(context.target)}: {listed(classes, 12, quote=False)}"),
-        *words.column_fields(model.column_types_),
+        *words.column_fields(saved.column_types_),
         *words.performance_fields(assessment.performance, words.resampling(assessment, context)),
         ("Guarantee", words.guarantee(assessment, context)),
         ("Goes by", listed(model.explain().importance)),

@@ -48,8 +48,11 @@ def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training
     notes += labels.notes
     unlabelled = table.lines[~labels.is_labelled].tolist()
     if unlabelled:
+        cells = table.frame[target].filter(pl.Series(~labels.is_labelled)).cast(pl.String)
+        spellings = sorted({cell.strip() for cell in cells.drop_nulls().unique()} - {""})
+        spelled = f", counting {listed(spellings, 3)} as none" if spellings else ""
         notes.append(
-            f"Set aside {counted(len(unlabelled), 'row')} with no label "
+            f"Set aside {counted(len(unlabelled), 'row')} with no label{spelled} "
             f"({table.line_word} {listed(unlabelled)})."
         )
         table = table.take(np.flatnonzero(labels.is_labelled))
@@ -59,7 +62,9 @@ def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training
             "separator with --separator."
         )
     if table.matrix is None:
-        source = as_source(table.frame.drop(pl.selectors.by_name(target)))
+        # What is dropped need not be readable.
+        blanks = [pl.lit(None, pl.String).alias(name) for name in dropped]
+        source = as_source(table.frame.with_columns(blanks).drop(pl.selectors.by_name(target)))
     else:
         source = libsvm_source(table.matrix)
     groups = None if group is None else as_text(table.frame[group]).rename(group)

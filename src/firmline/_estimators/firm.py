@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -124,7 +125,7 @@ class FirmClassifier(ScoreClassifier):
         if labels.kept is not None:
             source = source.take(labels.kept)
         inferred = infer_schema(source, labels.sample_weights, reading)
-        encoded = inferred.schema.encode(source, inferred.schema.decimal, self.day_first)
+        encoded = inferred.schema.encode(source, self.decimal, self.day_first)
         sample = labels.sample(None)
         with row_threads():
             if self.method == "auto" or not inferred.schema.of(*USED):
@@ -224,7 +225,10 @@ class FirmClassifier(ScoreClassifier):
         return Reading(self.column_types or {}, self.decimal, self.day_first)
 
     def _encode(self, X: Any) -> Encoded:
-        encoded = self._schema.encode(as_source(X), self.decimal, self.day_first)
+        source = as_source(X)
+        if not hasattr(self, "feature_names_in_"):  # Then only positions can match.
+            source = replace(source, given_names=None)
+        encoded = self._schema.encode(source, self.decimal, self.day_first)
         for note in encoded.notes:
             warnings.warn(TableWarning(note), stacklevel=4)
         return encoded

@@ -37,6 +37,8 @@ class Labels:
 def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    if type(getattr(y, "dtype", None)).__module__.startswith("pandas"):
+        y = y.to_numpy(dtype=object)  # scikit-learn would turn nullable types into floats.
     y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(

@@ -19,7 +19,9 @@ _TIME = (
 )
 _UNAMBIGUOUS = (
     "(?<year>[0-9]{4})[-/.](?<month>[0-9]{1,2})[-/.](?<day>[0-9]{1,2})",
-    f"{_DAY}[-/. ]+{_NAME}[-/, ]+{_YEAR}",
+    f"{_DAY}[-/. ]*{_NAME}[-/, ]*{_YEAR}",
+    "(?<year>(?:19|20)[0-9]{2})[-/](?<month>[0-9]{2})(?<day>)",
+    f"{_NAME}[- ](?<year>[0-9]{{4}})(?<day>)",
     f"{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}",
 )
 _COMPACT = "(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})"
@@ -75,7 +77,9 @@ def _days(cells: pl.Series, pattern: str) -> Floats:
     # Two-digit years follow the spreadsheets' rule: 30 is 1930, and 29 is 2029.
     year = year + pl.when(year >= 100).then(0).when(year < 30).then(2000).otherwise(1900)
     month = pl.col("month").replace({name: str(1 + i) for i, name in enumerate(_MONTHS)})
-    date = pl.format("{}-{}-{}", year, month, "day").str.to_date("%Y-%m-%d", strict=False)
+    date = pl.format("{}-{}-{}", year, month, pl.col("day").replace("", "1")).str.to_date(
+        "%Y-%m-%d", strict=False
+    )
     hour = (
         pl.when(pl.col("half").is_null())
         .then(number("hour"))

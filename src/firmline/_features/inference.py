@@ -17,7 +17,7 @@ from firmline._features.categories import (
     tally_levels,
 )
 from firmline._features.dates import DateText
-from firmline._features.numbers import Decimal, NumberText, typical_sizes
+from firmline._features.numbers import Decimal, NumberText
 from firmline._features.schema import (
     MEASURED,
     Kind,
@@ -33,7 +33,9 @@ from firmline._types import Floats, Numbers
 from firmline._wording import listed, quoted
 
 _IDENTIFYING_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|name|index|serial|unnamed)($|[^a-z])|^(row|no\.?|#)$)|[a-z]I[dD]$"
+    r"(?i:(^|[^a-z])(id|uuid|name|unnamed)($|[^a-z]))"
+    r"|(?i:^(row|index|serial( ?no\.?| number)?|no\.?|#)$)"
+    r"|[a-z]I[dD]$"
 )
 
 
@@ -85,7 +87,7 @@ class _Inference:
         for name in source.texts:
             if name not in self._measures and self._kinds.get(name) in (None, "date"):
                 self._read_date(name)
-        sizes = self._classify_measures()
+        ranges = self._classify_measures()
         for name in source.names:
             if self._kinds.get(name) in (None, "category", "text"):
                 self._kinds[name] = self._classify_text(name, source.text(name))
@@ -94,7 +96,7 @@ class _Inference:
         schema = Schema(
             source.names,
             kinds,
-            [sizes[name] for name in source.names if self._kinds[name] in MEASURED],
+            [ranges[name] for name in source.names if self._kinds[name] in MEASURED],
             [name for name in self._percentages if self._kinds[name] == "number"],
             decimal,
             {name: self._day_first.get(name, bool(self._reading.day_first)) for name in dates},
@@ -121,20 +123,23 @@ class _Inference:
         shown = self._reading.decimal or (
             table_decimal(list(texts.values()), plain) if texts else None
         )
+        guess: Decimal = "," if any(text.has_grouping_points() for text in texts.values()) else "."
         for name, text in texts.items():
             decimal = self._reading.decimal or text.evident_decimal() or shown
-            self._measures[name] = text.values(decimal or ".")
+            self._measures[name] = text.values(decimal or guess)
             if text.has_percent:
                 self._percentages.append(name)
-            if decimal is None and "," in (cell := text.doubtful_cell() or ""):
+            cell = None if decimal else text.doubtful_cell()
+            if cell and ("," in cell or guess == ","):
                 self._doubts.append(
                     Doubt(
-                        f"In column {quoted(name)}, the comma in {quoted(cell)} could mark "
-                        "thousands or decimals. It was read as thousands.",
+                        f"In column {quoted(name)}, the mark in {quoted(cell)} could be for "
+                        "thousands or decimals. It was read as "
+                        f"{'decimals' if guess in cell else 'thousands'}.",
                         "decimal",
                     )
                 )
-        return shown or "."
+        return shown or guess
 
     def _read_date(self, name: str) -> None:
         text = DateText.of(self._source.texts[name], known=name in self._given)
@@ -162,9 +167,9 @@ class _Inference:
         strays = self._counts[cells.is_not_null().to_numpy() & ~is_read].sum()
         if name in self._given:
             if strays and not read:
-                raise ValueError(
-                    f"Column {quoted(name)} was declared a {self._kinds[name]}, but holds none: "
-                    f"it starts with {quoted(cells.drop_nulls()[0])}."
+                self._notes.append(
+                    f"Column {quoted(name)} was declared a {self._kinds[name]} but holds none, so "
+                    f"it was dropped. It starts with {quoted(cells.drop_nulls()[0])}."
                 )
             return True
         if strays == 0:
@@ -173,6 +178,8 @@ class _Inference:
             )
         # Among a few small numbers, a frequent word such as "3+" is one more category.
         is_varied = len(np.unique(values[is_read])) > 10
+        if is_varied and cells.filter(pl.Series(~is_read)).drop_nulls().n_unique() <= 3:
+            return True  # However often they occur, a few words such as "pending" mark gaps.
         return bool(strays <= (0.25 * read if is_varied else max(0.06 * read, min(2, 0.25 * read))))
 
     def _is_marks(self, name: str, values: Floats) -> bool:
@@ -181,9 +188,9 @@ class _Inference:
             bool(np.nanmin(values) == np.nanmax(values)) and self._source.texts[name].n_unique() > 1
         )
 
-    def _classify_measures(self) -> dict[str, float]:
-        """Settle the kind of each column of numbers, and return their typical sizes."""
-        source, sizes = self._source, dict[str, float]()
+    def _classify_measures(self) -> dict[str, tuple[float, float]]:
+        """Settle the kind of each column of numbers, and return their ranges."""
+        source, ranges = self._source, dict[str, tuple[float, float]]()
         blocks = [(list(source.positions), source.numbers)]
         if self._measures:
             blocks.append((list(self._measures), np.array(list(self._measures.values())).T))
@@ -197,8 +204,7 @@ class _Inference:
                 continue
             require_usable(values, names)
             is_constant, is_identifier = _constant(values), self._identifiers(names, values)
-            typical = np.ones(len(names)) if sparse.issparse(values) else typical_sizes(values)
-            sizes |= dict(zip(names, typical.tolist(), strict=True))
+            ranges |= dict(zip(names, _ranges(values), strict=True))
             for index, name in enumerate(names):
                 is_date = name in source.dates or name in self._day_first
                 if is_constant[index]:
@@ -208,7 +214,7 @@ class _Inference:
                     self._kinds[name] = (
                         "date" if is_date else "identifier" if is_counter else "number"
                     )
-        return sizes
+        return ranges
 
     def _identifiers(self, names: list[str], values: Numbers) -> set[str]:
         """Columns of whole numbers that count the rows, or are named like a key."""
@@ -284,7 +290,7 @@ def _given_kinds(source: Source, reading: Reading) -> dict[str, Kind]:
                 f"The type of column {quoted(given)} must be number, date, category, text or "
                 f"ignored; got {quoted(kind)}."
             )
-        name = find_name(given, source.names)
+        name = find_name(str(given), source.names)
         names = [name] if name else [n for n in source.names if n.startswith(f"{given}[")]
         if not names:
             raise ValueError(
@@ -303,3 +309,11 @@ def _constant(values: Numbers) -> np.ndarray:
     else:
         is_constant = (values.min(axis=0) == values.max(axis=0)) | np.isnan(values).all(axis=0)
     return is_constant
+
+
+def _ranges(values: Numbers) -> list[tuple[float, float]]:
+    if sparse.issparse(values):
+        ends = [values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()]
+    else:
+        ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
+    return list(zip(*np.nan_to_num(ends).tolist(), strict=True))

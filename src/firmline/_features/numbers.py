@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from firmline._features.text import GAPS_AMONG_NUMBERS, keep_where, without_gaps
@@ -12,6 +11,8 @@ from firmline._types import Floats
 Decimal = Literal[".", ","]
 
 _CURRENCY = r"(?:US|AU|CA|NZ|HK|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+# A unit such as kg or mg/dL, which is dropped if the whole column shares it.
+_UNIT = r"[\p{L}°][\p{L}/]{0,7}"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 
 
@@ -45,6 +46,9 @@ class NumberText:
             .str.replace(r"(?i)^true$", "1")
             .str.replace(r"(?i)^false$", "0")
         )
+        units = bare.str.extract(rf"^[-+]?[0-9][0-9.,]*( ?{_UNIT})$").str.strip_chars()
+        if units.drop_nulls().n_unique() == 1 and units.count() >= 0.8 * bare.count():
+            bare = bare.str.replace(rf"([0-9]) ?{_UNIT}$", "${1}")
         return cls(cells, bare, bool(cells.str.ends_with("%").any()))
 
     def readable(self, decimal: Decimal) -> pl.Series:
@@ -59,6 +63,12 @@ class NumberText:
         """A cell such as 1,234 whose value depends on the decimal mark."""
         doubtful = self.readable(".") & self.readable(",") & self.bare.str.contains("[.,]")
         return str(self.cells.filter(doubtful)[0]) if doubtful.any() else None
+
+    def has_grouping_points(self) -> bool:
+        """Whether the likes of 1.234 stand among the likes of 950, as no decimals would."""
+        whole = self.bare.str.contains(r"^-?[0-9]{2,3}$").sum()
+        grouped = self.bare.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").sum()
+        return self.evident_decimal() is None and min(whole, grouped) >= 3
 
     def values(self, decimal: Decimal) -> Floats:
         """NaN for gaps and for words."""
@@ -75,18 +85,11 @@ class NumberText:
         return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
-def typical_sizes(values: Floats) -> Floats:
-    """Each column's mean absolute value, rounded; it settles doubts about later input."""
-    present = np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    sizes: Floats = np.nansum(np.abs(values), axis=0) / present
-    rounded: Floats = 2 ** np.round(np.log2(np.where(sizes > 0, sizes, 1)))
-    return rounded
-
-
-def nearest_in_size(readings: list[Floats], typical: float) -> Floats:
-    """The reading whose size is most like `typical`. The first wins a tie."""
-    sizes = typical_sizes(np.column_stack(readings))
-    return readings[int(np.argmin(np.abs(np.log(sizes / typical))))]
+def outliers(values: Floats, low: float, high: float) -> int:
+    """How many values lie well outside a range."""
+    floor = low / 2 if low > 0 else 2 * low
+    ceiling = 2 * high if high > 0 else high / 2
+    return int(((values < floor) | (values > ceiling)).sum())
 
 
 def numbers_as_text(values: Floats) -> pl.Series:

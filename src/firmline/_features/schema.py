@@ -10,7 +10,7 @@ from scipy import sparse
 
 from firmline._features.categories import Levels
 from firmline._features.dates import DateText
-from firmline._features.numbers import Decimal, NumberText, nearest_in_size
+from firmline._features.numbers import Decimal, NumberText, outliers
 from firmline._features.source import CellError, Source
 from firmline._features.text import name_key
 from firmline._features.vocabulary import Vocabulary
@@ -50,11 +50,11 @@ class Encoded:
 
 
 class Schema(msgspec.Struct, frozen=True):
-    """`sizes` has the typical size of each number and date column, in their order."""
+    """`ranges` has the least and greatest value of each number and date column, in their order."""
 
     names: list[str]
     kinds: list[Kind]
-    sizes: list[float]
+    ranges: list[tuple[float, float]]
     percentages: list[str]
     decimal: Decimal
     day_first: dict[str, bool]
@@ -62,8 +62,8 @@ class Schema(msgspec.Struct, frozen=True):
     vocabularies: dict[str, Vocabulary]
 
     def __post_init__(self) -> None:
-        if len(set(self.names)) != len(self.kinds) or len(self.sizes) != len(self.of(*MEASURED)):
-            raise ValueError("the columns' names, kinds and sizes do not match")
+        if len(set(self.names)) != len(self.kinds) or len(self.ranges) != len(self.of(*MEASURED)):
+            raise ValueError("the columns' names, kinds and ranges do not match")
         described = (set(self.day_first), set(self.levels), set(self.vocabularies))
         if described != tuple(set(self.of(kind)) for kind in ("date", "category", "text")):
             raise ValueError("a date, category or text column lacks its description")
@@ -181,9 +181,9 @@ class _Reader:
         texts = {name: NumberText.of(cells) for name, cells in written.items() if name not in plain}
         shown_decimal = table_decimal(list(texts.values()), plain) if texts else None
         columns = []
-        for name, size in zip(names, schema.sizes, strict=True):
+        for name, span in zip(names, schema.ranges, strict=True):
             if name in texts:
-                values = self._number(name, texts[name], shown_decimal, size)
+                values = self._number(name, texts[name], shown_decimal, span)
             elif name in plain:
                 values = plain[name]
             elif name in undated:
@@ -191,9 +191,14 @@ class _Reader:
             else:
                 values = source.number(found[name])
             # A spreadsheet may show 0.12 as 12%, and someone may type 12% as 12.
-            was_percent = name in schema.percentages
-            if was_percent != (name in texts and texts[name].has_percent):
-                values = nearest_in_size([values, values * (100 if was_percent else 0.01)], size)
+            was_percent, is_percent = (
+                name in schema.percentages,
+                name in texts and texts[name].has_percent,
+            )
+            if was_percent and not is_percent:
+                values = self._likelier(name, values, 100 * values, span, "as shares of 1")
+            elif is_percent and not was_percent:
+                values = self._likelier(name, values / 100, values, span, "without its % signs")
             columns.append(values)
         return np.array(columns).T
 
@@ -217,10 +222,25 @@ class _Reader:
             blocks.append(levels.encode(codes))
         return sparse.hstack(blocks, format="csr")
 
-    def _number(self, name: str, text: NumberText, shown: Decimal | None, size: float) -> Floats:
+    def _likelier(
+        self, name: str, usual: Floats, other: Floats, span: tuple[float, float], how: str
+    ) -> Floats:
+        """The other reading is taken only if the usual one leaves the training range."""
+        if outliers(other, *span) >= outliers(usual, *span) / 2:
+            return usual
+        self.notes.append(
+            f"Column {quoted(name)} was read {how}, since that fits its training range."
+        )
+        return other
+
+    def _number(
+        self, name: str, text: NumberText, shown: Decimal | None, span: tuple[float, float]
+    ) -> Floats:
         decimal = self._decimal or text.evident_decimal() or shown
-        marks: list[Decimal] = [decimal] if decimal else [self._schema.decimal, ".", ","]
-        values = nearest_in_size([text.values(mark) for mark in marks], size)
+        values = text.values(decimal or self._schema.decimal)
+        if decimal is None:
+            other = text.values("," if self._schema.decimal == "." else ".")
+            values = self._likelier(name, values, other, span, "with the other decimal mark")
         self.notes += stray_words_note(name, text.cells, values, "numbers")
         return values
 
@@ -245,6 +265,11 @@ def _match_names(schema: Schema, source: Source) -> dict[str, str]:
     claimed = exact.intersection(schema.names)
     loose = {name_key(name): name for name in reversed(source.names) if name not in claimed}
     found = {n: n if n in exact else loose.get(name_key(n)) for n in schema.of(*USED)}
+    for name in [name for name, match in found.items() if match is None]:
+        # A column of vectors that holds only gaps cannot show its components.
+        vector = name.rpartition("[")[0]
+        if vector in source.positions and np.isnan(source.number(vector)).all():
+            found[name] = vector
     if missing := [name for name, match in found.items() if match is None]:
         noun = "column" if len(missing) == 1 else "columns"
         raise ValueError(f"The model needs the {noun} {listed(missing)}, which the table lacks.")

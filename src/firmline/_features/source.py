@@ -1,7 +1,7 @@
 """Any table in memory, as named columns of numbers and of text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from numbers import Real
 from typing import Any
@@ -62,15 +62,18 @@ class Source:
         return self.texts[name] if name in self.texts else numbers_as_text(self.number(name))
 
     def take(self, rows: Integers) -> "Source":
-        texts = {name: cells.gather(rows) for name, cells in self.texts.items()}
-        return Source(
-            self.names,
-            self.given_names,
-            self.numbers[rows],
-            self.positions,
-            texts,
-            self.dates,
-            self.categories,
+        texts = pl.DataFrame(self.texts)[rows].to_dict() if self.texts else {}
+        return replace(self, numbers=self.numbers[rows], texts=texts)
+
+    def with_numbers(self, read: dict[str, Floats]) -> "Source":
+        """The same table with those columns of text already read."""
+        if not read:
+            return self
+        return replace(
+            self,
+            numbers=np.column_stack([self.numbers, *read.values()]),
+            positions={name: position for position, name in enumerate([*self.positions, *read])},
+            texts={name: cells for name, cells in self.texts.items() if name not in read},
         )
 
 
@@ -85,7 +88,7 @@ def as_source(X: Any) -> Source:
     if nw.dependencies.is_pandas_like_dataframe(X):
         # Narwhals needs the names to be distinct text.
         given = [str(name) for name in X.columns]
-        is_named = all(isinstance(name, str) for name in X.columns)
+        is_named = any(isinstance(name, str) for name in X.columns)
         names = unique_names(given) if is_named else [position_name(i) for i in range(len(given))]
         return _from_frame(nw.from_native(X.set_axis(names, axis=1), eager_only=True), is_named)
     if nw.dependencies.is_into_dataframe(X):
@@ -175,7 +178,10 @@ def _spelled(cell: Any) -> str:
 
 
 def _vectors(cells: Sequence[Any]) -> _Column:
-    first = next(cell for cell in cells if cell is not None)
+    cells = [cell if cell is not None and len(cell) else None for cell in cells]
+    first = next((cell for cell in cells if cell is not None), None)
+    if first is None:
+        return np.full(len(cells), np.nan)
     if any(isinstance(item, str) for cell in cells if cell is not None for item in cell[:1]):
         return pl.Series([None if cell is None else " ".join(map(str, cell)) for cell in cells])
     values = np.full((len(cells), len(first)), np.nan)

@@ -12,6 +12,7 @@ GAPS = frozenset(
 )
 # Spellings that mean "missing" among numbers or dates, but may be a real category or class.
 GAPS_AMONG_NUMBERS = GAPS | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"}
+GAPS_AMONG_NUMBERS |= {"unknown", "unk", "nd", "n.d.", "not recorded", "not available"}
 
 
 def tidy(cells: pl.Series) -> pl.Series:

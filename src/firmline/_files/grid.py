@@ -19,12 +19,14 @@ _SAMPLE_RECORDS = 200
 _MOST_TITLE_RECORDS = 50
 _MOST_FOOTER_RECORDS = 30
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
+_FOOTNOTE = re.compile(r"(?i)(sources?|notes?):|[*†]")
 _CHUNK_CELLS = 500_000
 _NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9]+)?\s?\W?")
 
 
 def table_from_records(records: Iterable[Record], hints: Hints, description: str) -> Table:
-    filled = (record for record in records if "".join(record[1]).strip())
+    empty_lines: list[int] = []
+    filled = _without_blanks(records, empty_lines)
     sample = list(islice(filled, _SAMPLE_RECORDS))
     if not sample:
         raise ValueError("The file is empty.")
@@ -46,6 +48,10 @@ def table_from_records(records: Iterable[Record], hints: Hints, description: str
         notes.append(f"Skipped line {body.pop(0)[0]}, which gives units rather than values.")
     records = _without_footer(chain(body, filled), width, notes)
     cells, lines = _collect(records, header, width, notes)
+    if inside := [line for line in empty_lines if lines[0] < line < lines[-1]]:
+        notes.append(
+            f"Skipped {counted(len(inside), 'row')} of empty cells (line {listed(inside)})."
+        )
     columns = [cells.gather_every(width, offset) for offset in range(width)]
     given = [" ".join(name.split()) for name in header] if header else [""] * width
     # A separator at the end of each line, or a margin in a sheet, is not a column.
@@ -64,6 +70,15 @@ def table_from_records(records: Iterable[Record], hints: Hints, description: str
     description += f", header on line {sample[start][0]}" if has_header else ", no header"
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
     return Table(frame, lines, description, has_header, notes=notes)
+
+
+def _without_blanks(records: Iterable[Record], empty_lines: list[int]) -> Iterator[Record]:
+    """A line of bare separators might be a real row, so those are added to `empty_lines`."""
+    for line, cells in records:
+        if "".join(cells).strip():
+            yield line, cells
+        elif len(cells) > 1:
+            empty_lines.append(line)
 
 
 def _collect(
@@ -100,7 +115,9 @@ def _collect(
 
 
 def _is_units(first: list[str], rest: list[list[str]]) -> bool:
-    """A second header row: words, and never a number, above several columns of numbers."""
+    """A second header row: dashes, or words and never a number above columns of numbers."""
+    if len(first) > 2 and not "".join(first).strip(" -–—=:"):
+        return True
     if len(rest) < 5 or any(map(_is_numeric, first)):
         return False
     above_numbers = [
@@ -125,7 +142,9 @@ def _without_footer(records: Iterator[Record], width: int, notes: list[str]) -> 
         is_total = _TOTAL.fullmatch(filled[0]) and all(map(_is_numeric, filled[1:]))
         # "Total" may be a category, but then the rows above would have used it too.
         is_total = is_total and not any(filled[0] in cells for _, cells in list(last)[:-1])
-        if not (is_total or (len(last[-1][1]) == 1 and width > 2 and not _is_numeric(filled[0]))):
+        n_cells = len(last[-1][1])
+        is_note = n_cells == 1 and width > 2 and not _is_numeric(filled[0])
+        if not (is_total or is_note or (n_cells != width and _FOOTNOTE.match(filled[0]))):
             break
         skipped.append(last.pop()[0])
     if skipped:
@@ -140,7 +159,7 @@ def _find_start(rows: list[list[str]], hints: Hints) -> tuple[int, bool]:
     if wanted and hints.header is not False:
         head = rows[:_MOST_TITLE_RECORDS]
         # A title may mention a column too, but the header is the fuller row.
-        fits = [(len(wanted.intersection(map(name_key, row))), _n_filled(row)) for row in head]
+        fits = [(_n_named(row, wanted), _n_filled(row)) for row in head]
         if max(fits)[0]:
             return fits.index(max(fits)), True
     full = next(index for index, row in enumerate(rows) if _n_filled(row) >= usual)
@@ -154,6 +173,12 @@ def _find_start(rows: list[list[str]], hints: Hints) -> tuple[int, bool]:
     if hints.header is not None:
         return start, hints.header
     return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def _n_named(row: list[str], wanted: set[str]) -> int:
+    # Passing over plain numbers saves seconds on a wide file.
+    names = (cell for cell in row if not cell.strip("-").replace(".", "", 1).isdecimal())
+    return len(wanted.intersection(map(name_key, names)))
 
 
 def _is_title(row: list[str], usual_filled: int, width: int) -> bool:

@@ -81,7 +81,14 @@ def as_text(column: pl.Series) -> pl.Series:
         raise ValueError(f"Column {quoted(column.name)} holds lists or records, not single values.")
     if column.dtype.is_float():
         return numbers_as_text(column.to_numpy())
-    return without_gaps(column.cast(pl.String))
+    return without_gaps(writable(column).cast(pl.String))
+
+
+def writable(column: pl.Series) -> pl.Series:
+    """The column itself, or as text if CSV has no form for its type."""
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    return column.dt.to_string("iso") if column.dtype == pl.Duration else column
 
 
 def _require_classes(name: str, tally: pl.DataFrame) -> None:

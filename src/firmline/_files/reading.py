@@ -51,7 +51,13 @@ def parse_table(data: bytes, hints: Hints) -> Table:
         return read_arff(text)
     if hints.separator is None and is_libsvm(text):
         return read_libsvm(text)
-    return read_delimited(text, hints, encoding)
+    table = read_delimited(text, hints, encoding)
+    if hints.encoding is None and not encoding.startswith("utf"):
+        table.notes.append(
+            f"The file is not UTF-8, and was read as {encoding}. If letters look wrong, name its "
+            "encoding with --encoding."
+        )
+    return table
 
 
 def _read_all(stream: BinaryIO | gzip.GzipFile) -> bytes:

@@ -45,6 +45,10 @@ def report_html(assessment: Assessment, context: Context) -> str:
         explanation=assessment.model.explain(),
         quality=_quality_pictures(assessment, classes),
         effects=_effect_pictures(assessment, classes),
+        key=[
+            (classes[i], colour)
+            for i, colour in zip(_plotted_classes(assessment), plots.COLOURS, strict=False)
+        ],
         most_listed=_MOST_LISTED,
         most_columns=_MOST_COLUMNS,
         version=__version__,

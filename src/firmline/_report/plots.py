@@ -99,8 +99,6 @@ def distribution(
 def curve(axes: Axes, values: np.ndarray, scores: dict[str, Floats], limit: float) -> None:
     for line in scores.values():
         axes.plot(values, line, marker="o" if len(values) <= 2 else None)
-    if len(scores) > 1:
-        axes.legend(axes.lines, map(_short, scores))
     if values.dtype.kind == "M":
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -118,12 +116,8 @@ def curve(axes: Axes, values: np.ndarray, scores: dict[str, Floats], limit: floa
 def bars(axes: Axes, names: list[str], scores: dict[str, Floats], limit: float) -> None:
     axes.set_position((0.38, 0.17, 0.56, 0.79))
     height = 0.7 / len(scores)
-    drawn = [
+    for place, line in enumerate(scores.values()):
         axes.barh(np.arange(len(names)) + height * (place - (len(scores) - 1) / 2), line, height)
-        for place, line in enumerate(scores.values())
-    ]
-    if len(scores) > 1:
-        axes.legend(drawn, [_short(name, 12) for name in scores])
     axes.set_yticks(range(len(names)), [_short(name, 16) for name in names])
     axes.axvline(0, color=_GREY, lw=0.8)
     room = max(4 - len(names), 0) / 2
