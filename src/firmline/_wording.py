@@ -25,8 +25,10 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def percent(share: float) -> str:
-    """To one decimal, but never rounding a real chance down to none."""
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    """To one decimal, but never rounding a real chance to none, or a real doubt to certainty."""
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    return "over 99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
 def percent_up(bound: float) -> str:
