@@ -16,17 +16,18 @@ from benchmarks.problems import problems
 from firmline import FirmClassifier, certify
 from firmline._assessment.resampling import cross_validate
 
-# Rows, columns, the distance between the classes' means, and the number of data sets.
-ESTIMATES = ((40, 2000, 0.0, 100), (40, 5, 0.0, 100), (40, 5, 2.0, 100), (100, 20, 2.0, 100))
+# Rows, columns, and the distance between the classes' means.
+ESTIMATES = ((40, 2000, 0.0), (40, 5, 0.0), (40, 5, 2.0), (100, 20, 2.0))
+ESTIMATE_DRAWS = 100
 CERTIFICATES = ((6, 2, 3.0), (20, 300, 0.0), (60, 5, 4.0), (200, 10, 2.0), (1000, 5, 3.0))
 CERTIFICATE_DRAWS = 100
 
 
 def run(settings: Settings) -> None:
     print_table(
-        "The error estimate against the true error of the model fitted on all rows",
-        ["size", "true error", "data sets", "bias ± s.e., points", "interval covers"],
-        (_estimates(*setting) for setting in ESTIMATES),
+        f"The error estimate against the true error of the final model, {ESTIMATE_DRAWS} data sets",
+        ["size", "classes", "true error", "bias ± s.e., points", "interval covers"],
+        (_estimates(*setting) for setting in [*ESTIMATES, (*ESTIMATES[0], True)]),
     )
     print_table(
         f"Certificates at δ = 0.05: mean true error, mean bound, failures in {CERTIFICATE_DRAWS}",
@@ -66,10 +67,11 @@ def _true_error(model: object, n_columns: int, distance: float) -> float:
     return 1 - model.score(*_draw(np.random.default_rng(1), 20_000, n_columns, distance))
 
 
-def _estimates(n_rows: int, n_columns: int, distance: float, n_draws: int) -> list[str]:
-    generator, results = np.random.default_rng(0), []
+def _estimates(n_rows: int, n_columns: int, distance: float, equal: bool = False) -> list[str]:
+    generator, results, n_draws = np.random.default_rng(0), [], ESTIMATE_DRAWS
     for _ in range(n_draws):
         X, y = _draw(generator, n_rows, n_columns, distance)
+        y = np.arange(n_rows) % 2 if equal else y  # Only for noise, where X ignores y.
         model = FirmClassifier().fit(X, y)
         error, truth = (
             cross_validate(model, X, y).performance.error,
@@ -80,8 +82,8 @@ def _estimates(n_rows: int, n_columns: int, distance: float, n_draws: int) -> li
     bias = f"{100 * biases.mean():+.1f} ± {100 * biases.std(ddof=1) / np.sqrt(n_draws):.1f}"
     return [
         f"{n_rows} × {n_columns:,}",
+        "equal" if equal else "by chance",
         f"{truths.mean():.1%}",
-        str(n_draws),
         bias,
         f"{covered.mean():.0%}",
     ]

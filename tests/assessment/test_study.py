@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from firmline import FirmClassifier, assess
 from firmline._assessment.performance import wilson_interval
+from firmline._assessment.resampling import _deal_folds
 from tests.support import blobs
 
 
@@ -144,3 +145,14 @@ def test_a_common_blank_state_is_many_cases_and_not_copies(share_positive):
     error, certificate = assessment.performance.error, assessment.certificate
     assert error.low < 1 - assessment.model.score(X[300:], y[300:]) < error.high
     assert 1 - certificate.model.score(X[300:], y[300:]) < certificate.error_bound
+
+
+@pytest.mark.parametrize("is_balanced", [False, True])
+def test_guessing_on_coin_tosses_is_estimated_near_a_half(is_balanced):
+    generator, errors = np.random.default_rng(0), []
+    for _ in range(1000):
+        y = generator.permutation(40) % 2 if is_balanced else generator.integers(2, size=40)
+        folds = _deal_folds(y, np.arange(40), 10)
+        errors.append(np.mean([y[folds == k] != (y[folds != k].mean() > 0.5) for k in range(10)]))
+    # Stratified folds give 0.44. Some bias is left from tosses that balance exactly.
+    assert np.mean(errors) == pytest.approx(0.5, abs=0.03)

@@ -63,12 +63,17 @@ def fold_count(n_rows: int) -> int:
 
 
 def _deal_folds(truth: Integers, groups: Integers, n_folds: int) -> Integers:
-    """Deal whole groups into folds, largest first and class by class.
+    """Deal whole groups into folds, largest first.
 
     Groups are numbered from 0. Their numbers decide the deal, not the order of the rows.
     """
-    sizes = np.bincount(groups)
-    classes = np.round(np.bincount(groups, truth) / sizes)
+    # Folds with the table's own class shares would reward a model for learning a chance
+    # imbalance, by five points at 40 rows. So only rare classes are spread out on purpose,
+    # unless the classes are equal in size and so evidently by design.
+    counts, sizes = np.bincount(truth), np.bincount(groups)
+    is_spread = (counts < n_folds) | (np.ptp(counts) <= 1)
+    classes = np.zeros(len(sizes), dtype=int)
+    np.maximum.at(classes, groups, np.where(is_spread[truth], truth, -1) + 1)
     shuffled = np.random.RandomState(0).permutation(len(sizes))
     folds = np.empty(len(sizes), dtype=int)
     folds[np.lexsort((shuffled, -sizes, classes))] = np.arange(len(sizes)) % n_folds

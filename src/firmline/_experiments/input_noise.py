@@ -235,8 +235,10 @@ def _draw(axes: Axes, panel: _Panel, rows: list[dict[str, Any]]) -> None:
     if panel.along == "sigma":
         axes.set_xscale("log")
         axes.set_xticks(_SIZES, [f"{size:g}" for size in _SIZES])
-    axes.set_yscale("symlog", linthresh=0.1, linscale=0.3)
-    ticks = [0, 0.1, 0.3, 1, 3, 10, 30, 60]
-    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set_ylim(0.7 * 100 * min(row["error"] for row in rows), 65)
     axes.grid(alpha=0.25)
+    least = 100 * min(row["error"] for row in rows)
+    if least < 5:
+        axes.set_yscale("symlog", linthresh=0.1, linscale=0.3)
+        ticks = [0, 0.1, 0.3, 1, 3, 10, 30, 60]
+        axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_ylim(0.7 * least - 0.01, 65)
