@@ -19,7 +19,9 @@ from firmline._types import Floats, Numbers
 
 # The most parameters per class for which a Hessian is formed and factorised.
 MOST_FACTORISED = 1000
+# Beyond these, a standardised copy costs more than it saves.
 _MOST_STORED_VALUES = 2**21
+_MOST_STORED_ROWS = 12_000
 # Implicit centring loses the digits by which a column's mean exceeds its spread.
 _FARTHEST_IMPLICIT_CENTRE = 100
 # A Gram matrix squares the ratio of the columns' scales, and so loses the small ones.
@@ -68,7 +70,7 @@ def _column_space(X: Numbers, moments: Moments, intercept: bool) -> Coordinates:
     factors = np.append(inverse_spread, float(intercept))
     X, centre = _centre_far_columns(X, moments)
     matrix: Matrix
-    if sparse.issparse(X) or X.size > _MOST_STORED_VALUES:
+    if sparse.issparse(X) or X.size > _MOST_STORED_VALUES or len(X) > _MOST_STORED_ROWS:
         matrix = ImplicitMatrix(X, centre, factors)
     else:
         values = np.ones((len(X), len(factors)))

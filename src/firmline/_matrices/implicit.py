@@ -7,7 +7,7 @@ from firmline._matrices.base import rows_per_block
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
 
-# Gram matrices of this many blocks are summed by one thread, which bounds their memory.
+# The rows are split into at most this many groups, since each holds a Gram matrix of its own.
 _GRAM_GROUPS = 16
 
 
@@ -68,7 +68,7 @@ class ImplicitMatrix:
 
     def _dense_gram(self, row_weights: Floats) -> Floats:
         n_rows, n_columns = self.shape
-        block_rows = rows_per_block(n_columns)
+        block_rows = min(rows_per_block(n_columns), n_rows)
 
         def of_group(group: slice) -> Floats:
             total = np.zeros((n_columns, n_columns))
@@ -83,7 +83,8 @@ class ImplicitMatrix:
                 total += scaled.T @ scaled
             return total
 
-        return np.add.reduce(map_blocks(of_group, n_rows, -(-n_rows // _GRAM_GROUPS)))
+        group_rows = max(block_rows, -(-n_rows // _GRAM_GROUPS))
+        return np.add.reduce(map_blocks(of_group, n_rows, group_rows))
 
     def _sparse_gram(self, row_weights: Floats) -> Floats:
         weighted = sparse.diags_array(row_weights) @ self._X

@@ -1,5 +1,6 @@
 """Chebyshev series at the rows' positions: weighted sums over rows, and values per row."""
 
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ from firmline._types import Floats
 
 # Loading Numba takes about half a second, which only a fit this tall wins back.
 FEWEST_FUSED_ROWS = 400_000
+_STRIDE = 8
 
 
 class Expansion(Protocol):
@@ -34,20 +36,39 @@ def chebyshev_basis(positions: Floats, size: int) -> Floats:
 
 
 class ArrayExpansion:
-    """In NumPy. With `keep`, the basis is held between calls instead of being built again."""
+    """In NumPy, through the products T[8a]·T[b], which span the same polynomials.
+
+    The two short bases take a third of the memory of the whole one, and fresh memory is what
+    costs the time. With `keep` they are held between calls instead of being built again.
+    """
 
     def __init__(self, positions: Floats, size: int, *, keep: bool) -> None:
-        self._positions, self._size = positions, size
-        self._kept = chebyshev_basis(positions, size) if keep else None
-
-    def basis(self) -> Floats:
-        return chebyshev_basis(self._positions, self._size) if self._kept is None else self._kept
+        self._positions, self._from_products = positions, _from_products(size)
+        self._kept = self._bases() if keep else None
 
     def moments(self, weights: Floats) -> Floats:
-        return self.basis() @ weights
+        high, low = self._kept or self._bases()
+        return self._from_products @ ((high * weights) @ low.T).ravel()
 
     def values(self, series: Floats) -> Floats:
-        return series @ self.basis()
+        high, low = self._kept or self._bases()
+        return np.einsum(
+            "ai,ai->i", high, (series @ self._from_products).reshape(-1, _STRIDE) @ low
+        )
+
+    def _bases(self) -> tuple[Floats, Floats]:
+        low = chebyshev_basis(self._positions, _STRIDE + 1)
+        return chebyshev_basis(low[-1], self._from_products.shape[1] // _STRIDE), low[:-1]
+
+
+@cache
+def _from_products(size: int) -> Floats:
+    """Row k writes T[k] in the products, by T[8a + b] = 2·T[8a]·T[b] - T[8a - b]."""
+    rows = np.eye(size, -(-size // _STRIDE) * _STRIDE)
+    for degree in range(_STRIDE, size):
+        if rest := degree % _STRIDE:
+            rows[degree] = 2 * rows[degree] - rows[degree - 2 * rest]
+    return rows
 
 
 class FusedExpansion:

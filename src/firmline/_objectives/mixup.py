@@ -28,7 +28,7 @@ from firmline._types import Floats
 
 _BLOCK_ROWS = 8192
 _FUSED_BLOCK_ROWS = 2**15
-# Up to this many values of the basis are kept between the two passes over the rows.
+# Up to this many rows × polynomials, the bases are kept between the two passes over the rows.
 _MOST_KEPT_VALUES = 2**21
 
 
