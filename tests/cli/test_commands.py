@@ -46,6 +46,7 @@ def rows_of(outcome):
 def test_demo(firmline):
     outcome = firmline("demo")
     assert (outcome.code, "95% interval" in outcome.out, list(Path().iterdir())) == (0, True, [])
+    assert "saved" not in outcome.out
 
 
 @pytest.mark.usefixtures("files")

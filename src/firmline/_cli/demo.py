@@ -1,5 +1,6 @@
 """`firmline demo`: the main job on a table that comes with scikit-learn."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ def run_demo() -> None:
     table = numbered_rows(frame, "from scikit-learn").take(training)
 
     fitted = fit_table(table, FileOptions(Path(_NAME)), FitOptions("diagnosis"))
+    fitted = replace(fitted, context=replace(fitted.context, saves_model=False))
     model = fitted.assessment.model
     for warning in fitted.context.warnings(fitted.assessment.warnings):
         complain("warning", warning)

@@ -19,6 +19,7 @@ class Context:
     notes: list[str]
     group: str | None = None
     saves_certified: bool = False
+    saves_model: bool = True
 
     def places(self, rows: list[int], most: int = 5) -> str:
         """Such as "lines 4, 9 and 12"."""

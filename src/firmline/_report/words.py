@@ -115,7 +115,7 @@ def guarantee(assessment: Assessment, context: Context) -> str:
     )
     if not certificate.is_informative:
         text += " That is too wide to be of use: guessing does as well."
-    if not context.saves_certified:
+    if context.saves_model and not context.saves_certified:
         text += (
             " It does not cover the saved model, which uses every row; "
             "--certified saves the one it covers."
