@@ -14,7 +14,7 @@ from scipy import sparse
 
 from firmline._additive.scale import N_KNOTS, deciles_and_spreads
 from firmline._features.schema import Encoded
-from firmline._matrices.entries import Columns, map_entries, side_by_side
+from firmline._matrices.entries import Columns, gap_flags, map_entries, side_by_side
 from firmline._types import Floats, Integers, Numbers
 
 _SOFT_LIMIT = 4.0
@@ -75,7 +75,7 @@ class Basis(msgspec.Struct, frozen=True):
         if not self.straight:
             ranks = map_entries(values, self._ranks)
             blocks += [scores[:, self.curved] ** 2, ranks, ranks[:, self.curved] ** 2]
-        gaps = map_entries(values[:, self.gapped], lambda entries, _: 1.0 * np.isnan(entries))
+        gaps = gap_flags(values[:, self.gapped])
         as_sparse = sparse.issparse(values) or encoded.indicators.shape[1] > _MOST_DENSE_INDICATORS
         return side_by_side([*blocks, gaps, encoded.indicators], as_sparse=as_sparse)
 
@@ -112,7 +112,7 @@ def learn_basis(values: Numbers, weights: Floats, *, straight: bool = False) -> 
     curved = np.flatnonzero((np.diff(knots, axis=0) > 0).sum(axis=0) > 1)
     if straight or len(curved) > _MOST_CURVED:
         curved = curved[:0]
-    gaps = map_entries(values, lambda entries, _: 1.0 * np.isnan(entries)).sum(axis=0)
+    gaps = gap_flags(values).sum(axis=0)
     return Basis(knots, spreads, curved.tolist(), np.flatnonzero(gaps).tolist(), straight)
 
 

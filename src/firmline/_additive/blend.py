@@ -11,7 +11,14 @@ import msgspec
 import numpy as np
 
 from firmline._additive.basis import Basis, learn_basis
-from firmline._additive.candidates import Family, Fit, family_fits, refit, soft_minimum
+from firmline._additive.candidates import (
+    DISCRIMINANT_SLOPES,
+    Family,
+    Fit,
+    family_fits,
+    refit,
+    soft_minimum,
+)
 from firmline._additive.scale import far_rows
 from firmline._additive.views import View, view_matrix
 from firmline._features.schema import Encoded
@@ -222,7 +229,9 @@ class _Blender:
         calibration = fit.calibration
         if rows.n_observations >= 50 * view.shape[1]:  # Then fitted scores are honest enough.
             scores = rows.X @ coef + intercept
-            calibration = calibrate(scores, rows.targets, rows.n_observations, limits=(0.05, 12))
+            calibration = calibrate(
+                scores, rows.targets, rows.n_observations, limits=DISCRIMINANT_SLOPES
+            )
         ingredient = Ingredient(*family, 1.0, l2, calibration.slope, fit.calibration.loss)
         return _Part(ingredient, view @ (calibration.slope * coef), calibration.apply(intercept))
 

@@ -23,7 +23,7 @@ Learner = Literal["Mixup", "logistic", "discriminant"]
 
 _ALPHAS = {"Mixup": 0.2, "logistic": 0.0}
 # A discriminant's scores have a fixed spread, so clean classes need a steep slope.
-_DISCRIMINANT_SLOPES = (0.05, 12.0)
+DISCRIMINANT_SLOPES = (0.05, 12.0)
 _REFIT = Stopping(1e-3, 200)
 
 
@@ -66,7 +66,7 @@ def family_fits(learner: Learner, rows: Rows, *, whole_path: bool = False) -> li
         for l2, coef, intercept, held_out in zip(
             penalties, *models, discriminant_held_out(rows, penalties), strict=True
         ):
-            found = calibrate(held_out, rows.targets, n_observations, limits=_DISCRIMINANT_SLOPES)
+            found = calibrate(held_out, rows.targets, n_observations, limits=DISCRIMINANT_SLOPES)
             merit = n_observations * found.loss
             fits.append(Fit(float(l2), coef, intercept, found, merit, errors(held_out, found)))
         return fits

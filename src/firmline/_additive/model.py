@@ -7,6 +7,7 @@ from scipy import sparse
 from firmline._additive.basis import Basis
 from firmline._additive.blend import Blend, Ingredient, Reason
 from firmline._features.schema import MEASURED, USED, Encoded, Schema
+from firmline._matrices.entries import dense
 from firmline._matrices.moments import column_moments
 from firmline._types import Floats, Integers, Numbers
 
@@ -49,8 +50,7 @@ class Additive(msgspec.Struct, frozen=True):
     def contributions(self, schema: Schema, encoded: Encoded) -> Floats:
         """Shape (rows, used columns, width). Each averages 0 over the training rows."""
         parts = _column_parts(schema, self.basis, self.coef, encoded)
-        dense = [part.toarray() if sparse.issparse(part) else part for part in parts]
-        return np.stack(dense, axis=2) - self.means
+        return np.stack([dense(part) for part in parts], axis=2) - self.means
 
 
 def additive_model(blend: Blend, schema: Schema, encoded: Encoded, weights: Floats) -> Additive:

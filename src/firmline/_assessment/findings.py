@@ -11,7 +11,7 @@ from firmline._assessment.performance import Performance
 from firmline._assessment.separation import Separation
 from firmline._features.schema import MEASURED, Encoded, Schema
 from firmline._matrices.distinct import distinct_rows
-from firmline._matrices.entries import side_by_side
+from firmline._matrices.entries import dense, side_by_side
 from firmline._types import Floats, Integers, Numbers
 from firmline._wording import counted, listed, percent, quoted
 
@@ -42,8 +42,7 @@ def leaks(
         if name in schema.vocabularies:
             continue
         if name in measures:
-            column = encoded.measures[:, [measures.index(name)]]
-            values = (column.toarray() if sparse.issparse(column) else column)[:, 0]
+            values = dense(encoded.measures[:, [measures.index(name)]])[:, 0]
         else:
             indicators = encoded.indicators[:, schema.indicator_slices()[name]]
             values = indicators @ np.arange(1, indicators.shape[1] + 1)

@@ -25,11 +25,8 @@ _VARIANCE_INFLATION = 1.5
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """`groups` numbers the sets of rows that were kept together."""
-
     answers: Answers
     performance: Performance
-    groups: Integers
     n_folds: int
 
 
@@ -54,7 +51,7 @@ def cross_validate(
     folds = _deal_folds(truth, groups, fold_count(len(truth)))
     answers = _held_out_answers(template, model.classes_, source, truth, folds, progress)
     worth = row_worth(answers.predicted != truth, groups) / _VARIANCE_INFLATION
-    return CrossValidation(answers, measure(answers, model, worth), groups, len(np.unique(folds)))
+    return CrossValidation(answers, measure(answers, model, worth), len(np.unique(folds)))
 
 
 def fold_count(n_rows: int) -> int:

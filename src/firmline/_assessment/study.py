@@ -11,6 +11,7 @@ from firmline._assessment import findings
 from firmline._assessment.certificate import Certificate
 from firmline._assessment.certify import certify, number_groups
 from firmline._assessment.columns import plain_matrix
+from firmline._assessment.copies import copy_groups
 from firmline._assessment.findings import Finding
 from firmline._assessment.odds_ratios import OddsRatio, odds_ratios
 from firmline._assessment.performance import Answers, Performance
@@ -81,8 +82,8 @@ def assess(
 ) -> Assessment:
     """Fit a `FirmClassifier`, estimate and bound its error, and look for faults in the table.
 
-    This is what ``firmline fit`` runs. The typing, encoding and tuning are all repeated inside
-    the cross-validation, so the error is not flattered by them.
+    This is what ``firmline fit`` runs. The encoding and tuning are repeated inside the
+    cross-validation, so the error is not flattered by them.
 
     Parameters
     ----------
@@ -128,8 +129,10 @@ def assess(
     written = {name: source.texts[name] for name in schema.of("number") if name in source.texts}
     if len(plain := plain_numbers(written)) == len(written):
         source = source.with_numbers(plain)  # Every refit would read them the same.
+    comparable = encoded.comparable()
+    together = copy_groups(comparable, truth) if given_groups is None else given_groups
     validated = cross_validate(
-        model, source, y, given_groups, lambda done, _: advance(1 + done, n_steps)
+        model, source, y, together, lambda done, _: advance(1 + done, n_steps)
     )
     answers, performance = validated.answers, validated.performance
 
@@ -149,12 +152,12 @@ def assess(
         certificate,
         separation,
         find_suspects(answers, classes, schema, encoded.measures, explanation.far_rows),
-        odds_ratios(model, encoded, targets, validated.groups) if len(classes) == 2 else [],
+        odds_ratios(model, encoded, targets, together) if len(classes) == 2 else [],
         [
             *findings.guessing(performance),
             *findings.leaks(schema, encoded, truth, list(explanation.importance)),
             *findings.rare_classes(truth, classes),
-            *findings.repeats(encoded.comparable(), identities, truth),
+            *findings.repeats(comparable, identities, truth),
             *findings.structure(separation),
         ],
         validated.n_folds,

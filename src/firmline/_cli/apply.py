@@ -42,16 +42,9 @@ def run_predict(model_path: Path, file: FileOptions, output: Path | None, keep: 
     table = open_table(file, _needed_names(model))
     notes = list(table.notes)
     with errors_in(file.name, table):
-        kept = named_columns(table, keep)
-        for name in kept:
-            as_text(table.frame[name])  # CSV has no place for lists.
+        kept = [writable(table.frame[name]) for name in named_columns(table, keep)]
         predicted, logs = _answer(model, table, file, notes)
-    frame = prediction_frame(
-        [writable(table.frame[name]) for name in kept],
-        model.classes_,
-        model.classes_[predicted],
-        np.exp(logs),
-    )
+    frame = prediction_frame(kept, model.classes_, model.classes_[predicted], np.exp(logs))
     for note in notes:
         complain("warning", note)
     if output is None:

@@ -173,9 +173,7 @@ class _Inference:
                 )
             return True
         if strays == 0:
-            return cells.null_count() < len(cells) and (
-                read > 0 and not self._is_marks(name, values)
-            )
+            return read > 0 and not self._is_marks(name, values)
         # Among a few small numbers, a frequent word such as "3+" is one more category.
         is_varied = len(np.unique(values[is_read])) > 10
         if is_varied and cells.filter(pl.Series(~is_read)).drop_nulls().n_unique() <= 3:

@@ -14,7 +14,7 @@ from firmline._features.numbers import Decimal, NumberText, outliers
 from firmline._features.source import CellError, Source
 from firmline._features.text import name_key
 from firmline._features.vocabulary import Vocabulary
-from firmline._matrices.entries import map_entries, side_by_side
+from firmline._matrices.entries import gap_flags, map_entries, side_by_side
 from firmline._matrices.moments import LARGEST_VALUE
 from firmline._types import Floats, Integers, Numbers
 from firmline._wording import counted, listed, quoted
@@ -37,7 +37,7 @@ class Encoded:
 
     def comparable(self) -> Numbers:
         """A matrix without gaps, whose rows are equal exactly when the table's are."""
-        gaps = map_entries(self.measures, lambda entries, _: 1.0 * np.isnan(entries))
+        gaps = gap_flags(self.measures)
         gapped = np.flatnonzero(gaps.sum(axis=0))
         if len(gapped) == 0 and self.indicators.shape[1] == 0 and self.measures.shape[1]:
             return self.measures

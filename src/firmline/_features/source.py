@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 
 from firmline._features.numbers import numbers_as_text
 from firmline._features.text import unique_names
+from firmline._matrices.entries import dense
 from firmline._types import Floats, Integers, Numbers
 from firmline._wording import quoted
 
@@ -54,9 +55,7 @@ class Source:
         return len(self.given_names or self.names)
 
     def number(self, name: str) -> Floats:
-        column = self.numbers[:, [self.positions[name]]]
-        values: Floats = (column.toarray() if sparse.issparse(column) else column)[:, 0]
-        return values
+        return dense(self.numbers[:, [self.positions[name]]])[:, 0]
 
     def text(self, name: str) -> pl.Series:
         return self.texts[name] if name in self.texts else numbers_as_text(self.number(name))

@@ -77,8 +77,6 @@ def match_labels(column: pl.Series, classes: np.ndarray) -> Integers:
 
 def as_text(column: pl.Series) -> pl.Series:
     """Tidy text, with null for gaps."""
-    if column.dtype.is_nested():
-        raise ValueError(f"Column {quoted(column.name)} holds lists or records, not single values.")
     if column.dtype.is_float():
         return numbers_as_text(column.to_numpy())
     return without_gaps(writable(column).cast(pl.String))
@@ -86,6 +84,8 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def writable(column: pl.Series) -> pl.Series:
     """The column itself, or as text if CSV has no form for its type."""
+    if column.dtype.is_nested():
+        raise ValueError(f"Column {quoted(column.name)} holds lists or records, not single values.")
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column

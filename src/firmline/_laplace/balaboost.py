@@ -20,6 +20,7 @@ from scipy.special import expit
 
 from firmline._laplace.learner import MOST_NEWTON_FEATURES, Posterior, scaled_rows, weighted_gram
 from firmline._laplace.sums import divergence
+from firmline._matrices.entries import dense
 from firmline._solvers.descent import Inverse, Line, Stopping, newton, quasi_newton
 from firmline._solvers.factorise import invert
 from firmline._types import Floats, Numbers
@@ -30,8 +31,7 @@ NEAREST_TO_WALL = 1 - 1e-9
 
 def widest_scales(features: Numbers) -> Floats:
     """The wall for each feature. The prior's scale is 1, so none needs to go far beyond that."""
-    largest = abs(features).max(axis=0)
-    largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
+    largest = dense(abs(features).max(axis=0)).ravel()
     return NEAREST_TO_WALL / np.maximum(largest, 0.25)
 
 

@@ -18,7 +18,7 @@ from firmline._matrices.stored import StoredMatrix
 from firmline._types import Floats, Numbers
 
 # The most parameters per class for which a Hessian is formed and factorised.
-MOST_FACTORISED = 1000
+_MOST_FACTORISED = 1000
 # Beyond these, a standardised copy costs more than it saves.
 _MOST_STORED_VALUES = 2**21
 _MOST_STORED_ROWS = 12_000
@@ -37,14 +37,14 @@ class Coordinates:
     to_coef: Callable[[Floats], Floats]
     moments: Moments
 
-    @property
-    def can_factorise(self) -> bool:
-        return self.matrix.shape[1] <= MOST_FACTORISED + 1
-
     def model(self, params: Floats) -> tuple[Floats, Floats]:
         """Coefficients of shape (columns, width) and intercepts, in the units of X."""
         coef = self.to_coef(params[:-1])
         return coef, params[-1] - self.moments.centre @ coef
+
+
+def can_factorise(matrix: Matrix) -> bool:
+    return matrix.shape[1] <= _MOST_FACTORISED + 1
 
 
 def coordinates_for(
@@ -54,7 +54,7 @@ def coordinates_for(
     if not intercept:
         moments = moments.about_zero()
     n_rows, n_columns = X.shape
-    if n_rows < n_columns and n_rows <= MOST_FACTORISED:
+    if n_rows < n_columns and n_rows <= _MOST_FACTORISED:
         # Of the many unpenalised solutions, the shortest in standardised units is the one
         # that does not depend on the units of X.
         metric = (moments.spread > 0).astype(float) if penalised else moments.inverse_spread()

@@ -23,6 +23,15 @@ def map_entries(X: Numbers, function: EntryMap) -> Numbers:
     return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
 
 
+def gap_flags(X: Numbers) -> Numbers:
+    """1 where an entry is a gap, and 0 elsewhere."""
+    return map_entries(X, lambda entries, _: 1.0 * np.isnan(entries))
+
+
+def dense(X: Numbers) -> Floats:
+    return X.toarray() if sparse.issparse(X) else X
+
+
 def row_sums(X: Numbers, function: EntryMap) -> Floats:
     return map_entries(X, function).sum(axis=1) + function(np.zeros(X.shape[1]), _ALL).sum()
 
@@ -74,4 +83,4 @@ def _sorted_sparse(X: Numbers, weights: Floats) -> tuple[Floats, Floats, Integer
 def side_by_side(blocks: list[Numbers], *, as_sparse: bool) -> Numbers:
     if as_sparse:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
-    return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+    return np.hstack([dense(block) for block in blocks])

@@ -8,6 +8,7 @@ the labels, so held-out scores repeat it inside each fold.
 import numpy as np
 from scipy import linalg, sparse
 
+from firmline._matrices.entries import dense
 from firmline._objectives.base import Targets
 from firmline._solvers.held_out import fold_numbers, staying_shares
 from firmline._solvers.rows import Rows
@@ -80,7 +81,7 @@ def _solve_by_columns(
 ) -> Floats:
     """(S + penalty·I)⁻¹ @ right for each penalty; S is the within-class covariance of X·gains."""
     rooted = _scaled(X, np.sqrt(targets.weights)[:, None])
-    covariance = _dense(rooted.T @ rooted) - (means * targets.class_shares()) @ means.T
+    covariance = dense(rooted.T @ rooted) - (means * targets.class_shares()) @ means.T
     values, vectors = linalg.eigh(covariance * gains * gains[:, None], driver="evd")
     return vectors @ ((vectors.T @ right) / (np.maximum(values, 0) + penalties[:, None])[..., None])
 
@@ -92,7 +93,7 @@ def _solve_by_rows(
     gained, labels, weights = _scaled(X, gains), targets.labels, targets.weights
     class_means = (labels[:, None] == labels) * weights / targets.class_shares()[labels]
     centring = np.sqrt(weights)[:, None] * (np.eye(len(labels)) - class_means)
-    values, vectors = linalg.eigh(centring @ _dense(gained @ gained.T) @ centring.T, driver="evd")
+    values, vectors = linalg.eigh(centring @ dense(gained @ gained.T) @ centring.T, driver="evd")
     vectors = centring.T @ vectors
     shrunk = (vectors.T @ (gained @ right)) / (np.maximum(values, 0) + penalties[:, None])[
         ..., None
@@ -103,7 +104,3 @@ def _solve_by_rows(
 
 def _scaled(X: Numbers, factors: Floats) -> Numbers:
     return sparse.csr_array(X.multiply(factors)) if sparse.issparse(X) else X * factors
-
-
-def _dense(matrix: Numbers) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from firmline._matrices.coordinates import MOST_FACTORISED
+from firmline._matrices.coordinates import can_factorise
 from firmline._objectives.base import Targets
 from firmline._solvers.descent import Inverse, Solution, Stopping, newton, quasi_newton
 from firmline._solvers.linear import (
@@ -36,8 +36,7 @@ def minimise(
     problem: LinearProblem, stopping: Stopping, start: Floats | None = None
 ) -> Solution[LinearPoint]:
     n_rows, n_columns = problem.matrix.shape
-    can_factorise = n_columns <= MOST_FACTORISED + 1
-    is_tall = can_factorise and n_rows >= _SUBSAMPLE_RATIO * max(
+    is_tall = can_factorise(problem.matrix) and n_rows >= _SUBSAMPLE_RATIO * max(
         _FEWEST_SUBSAMPLE_ROWS, _SUBSAMPLE_ROWS_PER_COLUMN * n_columns
     )
     is_binary = problem.objective.targets.width == 1
@@ -58,7 +57,7 @@ def minimise(
         return quasi_newton(
             problem, point, exact_inverse, stopping, patience=5, first_inverse=first_inverse
         )
-    if is_binary and can_factorise:
+    if is_binary and can_factorise(problem.matrix):
         return newton(problem, point, exact_inverse, stopping)
     tighter = replace(stopping, tol=max(stopping.tol / _ROUGH_MARGIN, 1e-12))
     return quasi_newton(problem, point, _preconditioner(problem), tighter, patience=15)
@@ -86,8 +85,7 @@ def follow(problem: LinearProblem, last: LinearPoint | None) -> LinearPoint:
 
 
 def _preconditioner(problem: LinearProblem) -> Callable[[LinearPoint], Inverse]:
-    can_factorise = problem.matrix.shape[1] <= MOST_FACTORISED + 1
-    return blockwise_inverse if can_factorise else diagonal_inverse
+    return blockwise_inverse if can_factorise(problem.matrix) else diagonal_inverse
 
 
 def _solve_subsample(problem: LinearProblem, stopping: Stopping) -> Solution[LinearPoint]:

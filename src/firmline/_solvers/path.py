@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firmline._matrices.coordinates import Coordinates
+from firmline._matrices.coordinates import Coordinates, can_factorise
 from firmline._matrices.moments import Moments
 from firmline._objectives.base import Objective
 from firmline._solvers.calibration import Calibration, calibrate
@@ -66,7 +66,7 @@ def penalty_path(
     problem = LinearProblem(coordinates.matrix, objective, coordinates.penalty)
     walker = (
         LeaveOneOut(problem, observations, intercept=intercept)
-        if coordinates.can_factorise and objective.targets.width == 1
+        if can_factorise(coordinates.matrix) and objective.targets.width == 1
         else Folds(problem, observations)
     )
     path: list[Candidate] = []
