@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 from scipy import special
 
+from firmline.theory import GaussianModel
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 X4, Y4 = np.array([[-2.0], [-1.0], [1.0], [2.0]]), np.array([0, 0, 1, 1])
@@ -44,12 +46,8 @@ def blobs(n_rows=60, n_columns=4, n_classes=2, gap=1.0, seed=0):
 
 def gaussian_model(n_rows, kappa, seed):
     """Oh and Yun's two Gaussian classes, and the best direction between them."""
-    values = reference("gaussian")
-    mean, covariance = np.array(values["mu"]), np.array(values["sigma"])
-    generator = np.random.default_rng(seed)
-    y = generator.integers(2, size=n_rows)
-    noise = generator.multivariate_normal(0 * mean, covariance / kappa, n_rows)
-    return noise + np.outer(2 * y - 1, mean), y, np.linalg.solve(covariance, mean)
+    model = GaussianModel.paper(kappa)
+    return *model.sample(n_rows, seed), model.best_direction
 
 
 def cosine(first, second):

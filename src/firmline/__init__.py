@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from firmline._assessment.study import Assessment, assess
     from firmline._estimators.firm import FirmClassifier
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
+    from firmline._estimators.masking import MaskMixupClassifier
     from firmline._estimators.mixup import MixupClassifier
     from firmline._files.model_file import load, save
     from firmline._objectives.mixing import Mixing
@@ -21,6 +22,7 @@ __all__ = [
     "BaLaBoostClassifier",
     "Certificate",
     "FirmClassifier",
+    "MaskMixupClassifier",
     "Mixing",
     "MixupClassifier",
     "RobuCoPClassifier",
@@ -38,6 +40,7 @@ _HOMES = {
     "BaLaBoostClassifier": "_estimators.laplace",
     "Certificate": "_assessment.certificate",
     "FirmClassifier": "_estimators.firm",
+    "MaskMixupClassifier": "_estimators.masking",
     "Mixing": "_objectives.mixing",
     "MixupClassifier": "_estimators.mixup",
     "RobuCoPClassifier": "_estimators.laplace",
@@ -51,8 +54,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "theory":
-        return import_module("firmline.theory")
+    if name in ("theory", "torch"):
+        return import_module(f"firmline.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'firmline' has no attribute {name!r}")
     return getattr(import_module(f"firmline.{_HOMES[name]}"), name)

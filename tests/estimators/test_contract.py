@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from firmline import (
     BaLaBoostClassifier,
     FirmClassifier,
+    MaskMixupClassifier,
     MixupClassifier,
     RobuCoPClassifier,
     load,
@@ -25,7 +26,8 @@ from firmline import (
 )
 from tests.support import blobs
 
-ESTIMATORS = [MixupClassifier(), FirmClassifier(), RobuCoPClassifier(), BaLaBoostClassifier()]
+CALIBRATED = [MixupClassifier(), FirmClassifier(), RobuCoPClassifier(), BaLaBoostClassifier()]
+ESTIMATORS = [*CALIBRATED, MaskMixupClassifier()]
 
 
 @pytest.fixture(params=ESTIMATORS, ids=repr)
@@ -127,6 +129,7 @@ def test_separable_rows_converge_with_the_defaults(model):
     assert model.fit(X, y).score(X, y) > 0.9
 
 
+@pytest.mark.parametrize("model", CALIBRATED, ids=repr)
 def test_repeated_noise_gives_no_confidence(model):
     X, y = blobs(40, 30, gap=0)
     fresh = blobs(500, 30, gap=0, seed=1)[0]
@@ -134,6 +137,7 @@ def test_repeated_noise_gives_no_confidence(model):
     assert np.abs(chances - 0.5).mean() < 0.15
 
 
+@pytest.mark.parametrize("model", CALIBRATED, ids=repr)
 def test_rows_equal_by_chance_still_teach(model):
     generator = np.random.default_rng(0)
     level = generator.integers(4, size=1000)

@@ -14,7 +14,7 @@ from firmline._assessment.certificate import Certificate
 from firmline._assessment.copies import copy_groups, table_rows
 from firmline._assessment.pac_bayes import certify_pac_bayes
 from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.validation import check_labels
+from firmline._estimators.validation import LoneRowWarning, check_labels
 from firmline._features.categories import level_keys
 from firmline._features.source import Source, as_source
 from firmline._types import Integers
@@ -140,7 +140,8 @@ def _certify_holdout(
 
     with warnings.catch_warnings():
         # The split is ours, so what it does to a small class is not the caller's to fix.
-        warnings.filterwarnings("ignore", "Class.* only one row|.*that training did not")
+        warnings.simplefilter("ignore", LoneRowWarning)
+        warnings.filterwarnings("ignore", ".*that training did not")
         model = clone(estimator).fit(_take(X, training), _take(y, training))
         mistakes = 1.0 * (model.predict(_take(X, tested)) != np.asarray(y)[tested])
     test_delta = delta if unlabelled is None else delta / 2

@@ -23,7 +23,7 @@ from firmline._assessment.resampling import (
 from firmline._assessment.separation import Separation, find_separation
 from firmline._assessment.suspects import Suspects, find_suspects
 from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.validation import check_labels
+from firmline._estimators.validation import LoneRowWarning, check_labels
 from firmline._features.schema import plain_numbers
 from firmline._features.source import as_source
 from firmline._threads import row_threads
@@ -121,8 +121,7 @@ def assess(
     advance = progress or (lambda done, total: None)
 
     advance(0, n_steps)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Class.* only one row")  # A finding says it.
+    with warnings.catch_warnings(action="ignore", category=LoneRowWarning):  # A finding says it.
         model = clone(estimator).fit(source, y)
     schema, truth, classes = model._schema, labels.codes, labels.classes.tolist()
     encoded = schema.encode(source, model.decimal, model.day_first)

@@ -19,6 +19,7 @@ from firmline._cli.options import (
     Method,
     ReproduceOptions,
 )
+from firmline._extras import MissingExtraError
 
 app = typer.Typer(
     help="Give it a table; get a tuned, calibrated classifier and an honest account of it.",
@@ -197,24 +198,33 @@ def evaluate(
 
 @app.command()
 def reproduce(
-    name: Annotated[Experiment, typer.Argument(metavar="NAME", help="input-noise")],
+    name: Annotated[Experiment, typer.Argument(metavar="NAME", help=", ".join(Experiment) + ".")],
     output: Annotated[Path, typer.Option(help="The folder for the figure and numbers.")] = Path(),
     full: Annotated[
         bool, typer.Option("--full", help="Use the paper's settings, which take longer.")
     ] = False,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    data: Annotated[Path | None, typer.Option(help="Use this table, not synthetic rows.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Sets every draw.")] = 0,
+    data: Annotated[
+        Path | None,
+        typer.Option(help="cifar-margins: the CIFAR-10 archive or an .npz. input-noise: a table."),
+    ] = None,
     target: Annotated[
-        str | None, typer.Option(help="The table's column of classes. Default: its last.")
+        str | None, typer.Option(help="input-noise: the column of classes. Default: the last.")
     ] = None,
     classes: Annotated[
-        str | None, typer.Option(help="The classes to pair up, such as a,b,c. Default: all.")
+        str | None, typer.Option(help="input-noise: the classes to pair up, such as a,b,c.")
+    ] = None,
+    width: Annotated[
+        int | None, typer.Option(min=1, help="cifar-margins: first-layer channels (paper: 64).")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="cifar-margins: epochs of training (paper: 300).")
     ] = None,
 ) -> None:
     """Run an experiment from one of the papers. An interrupted run resumes."""
     from firmline._cli.reproduce import run_reproduce
 
-    run_reproduce(name.value, ReproduceOptions(output, full, seed, data, target, classes))
+    run_reproduce(name, ReproduceOptions(output, full, seed, data, target, classes, width, epochs))
 
 
 def main() -> None:
@@ -229,7 +239,7 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}.")
-    except ValueError as error:
+    except (ValueError, MissingExtraError) as error:
         _fail(str(error))
     except MemoryError:
         _fail("There is not enough memory for this table. Use fewer rows or columns.")

@@ -68,6 +68,11 @@ class FitOptions:
 
 
 class Experiment(StrEnum):
+    TRAINING_CURVES = "training-curves"
+    SAMPLE_COMPLEXITY = "sample-complexity"
+    THEOREMS = "theorems"
+    SINE_BOUNDARY = "sine-boundary"
+    CIFAR_MARGINS = "cifar-margins"
     INPUT_NOISE = "input-noise"
 
 
@@ -79,3 +84,5 @@ class ReproduceOptions:
     data: Path | None
     target: str | None
     classes: str | None
+    width: int | None
+    epochs: int | None

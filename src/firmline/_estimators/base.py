@@ -99,6 +99,15 @@ def linear_scores(X: Numbers, coef: Floats, intercept: Floats) -> Floats:
     return scores
 
 
+def warn_of_divergence() -> None:
+    warnings.warn(
+        "The classes separate, so with no mixing and l2=0 no estimate exists: the coefficients "
+        "would grow without end, and these are where the fit stopped. Use alpha > 0 or l2 > 0.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+
+
 def warn_not_converged(n_iter: int) -> None:
     warnings.warn(
         f"The fit stopped after {n_iter} iterations, short of its tolerance. "

@@ -1,12 +1,9 @@
 """The linear Mixup classifier."""
 
-import warnings
 from typing import Any, Literal, Self
 
-from sklearn.exceptions import ConvergenceWarning
-
 from firmline._estimators import parameters
-from firmline._estimators.base import LinearClassifier, warn_not_converged
+from firmline._estimators.base import LinearClassifier, warn_not_converged, warn_of_divergence
 from firmline._estimators.validation import warn_of_lone_rows
 from firmline._objectives.mixing import BetaMixing, Mixing, MixingLaw
 from firmline._solvers.mixup_fit import MixupSettings, fit_mixup
@@ -111,13 +108,7 @@ class MixupClassifier(LinearClassifier):
             fit = fit_mixup(sample, settings)
         warn_of_lone_rows(labels)
         if fit.diverges:
-            warnings.warn(
-                "The classes separate, so with alpha=0 and l2=0 no estimate exists: the "
-                "coefficients would grow without end, and these are where the fit stopped. "
-                "Use alpha > 0 or l2 > 0.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+            warn_of_divergence()
         elif not fit.converged:
             warn_not_converged(fit.n_iter)
         self._set_model(labels.classes, fit.coef, fit.intercept)
@@ -131,8 +122,4 @@ class MixupClassifier(LinearClassifier):
         alpha = parameters.number_or_auto("alpha", self.alpha)
         if self.mixing is None:
             return [BetaMixing(value) for value in (_AUTO_ALPHAS if alpha is None else [alpha])]
-        if not isinstance(self.mixing, Mixing):
-            raise TypeError(f"mixing must be a firmline.Mixing or None; got {self.mixing!r}.")
-        if alpha is not None:
-            raise ValueError("Give alpha or mixing, not both: mixing replaces Beta(alpha, alpha).")
-        return [self.mixing]
+        return [parameters.mixing_law(self.alpha, self.mixing, "auto")]

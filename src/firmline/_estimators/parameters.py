@@ -1,12 +1,15 @@
-"""Check constructor arguments when a fit starts."""
+"""Check arguments."""
 
 import math
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_array
 
+from firmline._objectives.mixing import BetaMixing, Mixing, MixingLaw
 from firmline._solvers.descent import Stopping
+from firmline._types import Floats
 
 
 def number_or_auto(name: str, value: Any, *, positive: bool = False) -> float | None:
@@ -19,23 +22,55 @@ def number_or_auto(name: str, value: Any, *, positive: bool = False) -> float | 
     return float(value)
 
 
+def number(name: str, value: Any, *, positive: bool = False) -> float:
+    if not _is_number(value) or value < 0 or (positive and value == 0):
+        bound = "above 0" if positive else "of at least 0"
+        raise ValueError(f"{name} must be a finite number {bound}; got {value!r}.")
+    return float(value)
+
+
+def mixing_law(alpha: Any, mixing: Any, default_alpha: Any = 1.0) -> MixingLaw:
+    if mixing is None:
+        return BetaMixing(number("alpha", alpha))
+    if not isinstance(mixing, Mixing):
+        raise TypeError(f"mixing must be a firmline.Mixing or None; got {mixing!r}.")
+    if alpha != default_alpha:
+        raise ValueError("Give alpha or mixing, not both: mixing replaces Beta(alpha, alpha).")
+    return mixing
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
 
 
-def count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1; got {value!r}.")
+def count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
     return int(value)
 
 
 def stopping(tol: Any, max_iter: Any) -> Stopping:
-    if not _is_number(tol) or tol < 0:
-        raise ValueError(f"tol must be a finite number of at least 0; got {tol!r}.")
     # Rounding keeps the decrement from falling much further.
-    return Stopping(max(float(tol), 1e-11), count("max_iter", max_iter))
+    return Stopping(max(number("tol", tol), 1e-11), count("max_iter", max_iter))
+
+
+def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {np.argmin(weights)}.")
+    if weights.max() == 0:
+        raise ValueError("Every sample_weight is zero; at least one must be a non-zero number.")
+    return weights
 
 
 def _is_number(value: Any) -> bool:

@@ -10,6 +10,7 @@ from firmline._additive.basis import learn_basis
 from firmline._additive.blend import Blend, Ingredient
 from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
 from firmline._estimators.mixup import MixupClassifier
+from firmline._estimators.validation import LoneRowWarning
 from firmline._features.schema import Encoded
 from firmline._matrices.moments import column_moments
 from firmline._solvers.rows import Sample
@@ -37,8 +38,7 @@ def linear_model(method: str, sample: Sample) -> tuple[Floats, Floats]:
     spreads = column_moments(sample.X, sample.sample_weights / sample.sample_weights.sum()).spread
     factors = 1 / np.maximum(spreads, 1)
     model = METHODS[method](class_weight=dict(enumerate(sample.class_weights)))
-    with warnings.catch_warnings():
-        # The caller gives this warning, with the classes' real names.
-        warnings.filterwarnings("ignore", "Class.* only one row")
+    # The caller gives this warning, with the classes' real names.
+    with warnings.catch_warnings(action="ignore", category=LoneRowWarning):
         model.fit(sample.X @ sparse.diags_array(factors), sample.labels, sample.sample_weights)
     return model.coef_.T * factors[:, None], model.intercept_

@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
+from firmline._estimators import parameters
 from firmline._matrices.base import rows_per_block
 from firmline._matrices.moments import LARGEST_VALUE
 from firmline._solvers.rows import Sample
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
 from firmline._wording import listed
+
+
+class LoneRowWarning(UserWarning):
+    """A class has only one row."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
             f"X and y have inconsistent numbers of samples: X has {n_rows} and y has {len(y)}."
         )
     classes, codes = _number_classes(y)
-    weights = _check_sample_weights(sample_weight, n_rows)
+    weights = parameters.sample_weights(sample_weight, n_rows)
     class_weights = _class_weights(class_weight, classes, y, weights)
 
     is_present = (np.bincount(codes, weights) > 0) & (class_weights > 0)
@@ -72,7 +76,7 @@ def warn_of_lone_rows(labels: Labels) -> None:
         warnings.warn(
             f"{subject} only one row. The model keeps such a class, but cannot check how well "
             "it predicts it.",
-            UserWarning,
+            LoneRowWarning,
             stacklevel=3,
         )
 
@@ -149,23 +153,6 @@ def _is_gap(y: np.ndarray) -> np.ndarray:
         return np.isnan(y)
     # pandas' NA is known by its name, since comparing it gives neither true nor false.
     return np.array([v is None or type(v).__name__ == "NAType" or v != v for v in y])
-
-
-def _check_sample_weights(sample_weight: Any, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.broadcast_to(1.0, n_rows)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights: Floats = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative in row {np.argmin(weights)}.")
-    if weights.max() == 0:
-        raise ValueError("Every sample_weight is zero; at least one must be a non-zero number.")
-    return weights
 
 
 def _class_weights(class_weight: Any, classes: np.ndarray, y: Any, weights: Floats) -> Floats:

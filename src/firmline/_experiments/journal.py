@@ -1,5 +1,6 @@
 """Keep each finished trial on disk, so that an interrupted run can resume."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -30,4 +31,10 @@ class Journal:
             with self._path.open("a", encoding="utf-8") as stream:
                 # Starting with the line break ends any line that was cut short.
                 stream.write("\n" + json.dumps({"key": key, "result": result}))
+            self.checkpoint(key).unlink(missing_ok=True)
         return self.get(key)
+
+    def checkpoint(self, key: list[Any]) -> Path:
+        """Where a long trial may keep its state until it has a result."""
+        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]
+        return self._path.with_suffix(f".{digest}.checkpoint")

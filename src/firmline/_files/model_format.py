@@ -15,9 +15,10 @@ from firmline._additive.model import Additive
 from firmline._estimators.base import LinearClassifier, ScoreClassifier
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
+from firmline._estimators.masking import MaskMixupClassifier
 from firmline._estimators.mixup import MixupClassifier
 from firmline._features.schema import Schema
-from firmline._objectives.mixing import Mixing, mixing_from_nodes, nodes_of_mixing
+from firmline._objectives.mixing import Mixing, mixing_from_nodes
 from firmline._types import Floats
 
 FORMAT_VERSION = 1
@@ -62,7 +63,11 @@ class Firm(msgspec.Struct, frozen=True, tag="firm"):
 
 class Model(msgspec.Struct, frozen=True):
     estimator: Literal[
-        "FirmClassifier", "MixupClassifier", "RobuCoPClassifier", "BaLaBoostClassifier"
+        "FirmClassifier",
+        "MixupClassifier",
+        "MaskMixupClassifier",
+        "RobuCoPClassifier",
+        "BaLaBoostClassifier",
     ]
     parameters: dict[str, Any]
     classes: Classes
@@ -73,7 +78,13 @@ class Model(msgspec.Struct, frozen=True):
 
 _ESTIMATORS: dict[str, type[ScoreClassifier]] = {
     estimator.__name__: estimator
-    for estimator in (FirmClassifier, MixupClassifier, RobuCoPClassifier, BaLaBoostClassifier)
+    for estimator in (
+        FirmClassifier,
+        MixupClassifier,
+        MaskMixupClassifier,
+        RobuCoPClassifier,
+        BaLaBoostClassifier,
+    )
 }
 _SHARED_ATTRIBUTES = {"classes_", "coef_", "intercept_", "n_features_in_", "feature_names_in_"}
 
@@ -141,7 +152,7 @@ def _describe_parameters(estimator: ScoreClassifier) -> dict[str, Any]:
 
     def described(value: Any) -> Any:
         if isinstance(value, Mixing):
-            return {"mixing": nodes_of_mixing(value).tolist()}
+            return {"mixing": value.nodes().tolist()}
         if isinstance(value, Mapping):  # JSON's own objects would turn keys into text.
             return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
         return _plain(value)

@@ -10,12 +10,16 @@ MOST_ALL_PAIRS_ROWS = 2000
 _MOST_ROUGH_ALL_PAIRS_ROWS = 600
 
 
-def mixup_objective(targets: Targets, mixing: MixingLaw, *, rough: bool = False) -> Objective:
-    """`rough` asks for a cheaper form, good enough to compare settings or to start from."""
+def all_pairs_objective(targets: Targets, mixing: MixingLaw) -> Objective:
     if mixing == BetaMixing(0):
         return Logistic(targets)
-    if targets.width == 1:
-        return Mixup(targets, mixing)
+    return Mixup(targets, mixing) if targets.width == 1 else AllPairs(targets, mixing)
+
+
+def mixup_objective(targets: Targets, mixing: MixingLaw, *, rough: bool = False) -> Objective:
+    """`rough` asks for a cheaper form, good enough to compare settings or to start from."""
+    if mixing == BetaMixing(0) or targets.width == 1:
+        return all_pairs_objective(targets, mixing)
     if len(targets.labels) > (_MOST_ROUGH_ALL_PAIRS_ROWS if rough else MOST_ALL_PAIRS_ROWS):
         return BalancedPairs(targets, mixing)
     return AllPairs(targets, mixing, nodes=4) if rough else AllPairs(targets, mixing)

@@ -37,6 +37,9 @@ class MixingLaw(Protocol):
     def rule(self, size: int) -> Rule:
         """A rule as exact as Gauss's of that size, or else the finest there is."""
 
+    def nodes(self) -> Floats:
+        """A fine rule to draw from, in three rows: λ, g(λ) and their probability."""
+
     def __hash__(self) -> int: ...
 
 
@@ -83,6 +86,9 @@ class Mixing:
             return self._finest_rule
         return _gauss_rule(self._finest_rule, size)
 
+    def nodes(self) -> Floats:
+        return self._nodes.copy()
+
     @cached_property
     def _finest_rule(self) -> Rule:
         _, input_shares, probabilities = self._nodes
@@ -99,11 +105,6 @@ class Mixing:
 
     def __repr__(self) -> str:
         return f"Mixing(<{self._nodes.shape[1]} values of λ>)"
-
-
-def nodes_of_mixing(mixing: Mixing) -> Floats:
-    """Three rows: the label shares, the input shares and their probabilities."""
-    return mixing._nodes
 
 
 def mixing_from_nodes(nodes: Floats) -> Mixing:
@@ -129,6 +130,12 @@ class BetaMixing:
             roots, weights = special.roots_jacobi(size, self.alpha - 1, self.alpha - 1)
             return Rule((1 + roots) / 2, weights / weights.sum())
         return _tabulated_beta(self.alpha).rule(size)
+
+    def nodes(self) -> Floats:
+        return _tabulated_beta(self.alpha).nodes() if self.alpha else np.ones((3, 1))
+
+    def __str__(self) -> str:
+        return f"alpha={self.alpha:g}"
 
 
 @lru_cache(maxsize=16)

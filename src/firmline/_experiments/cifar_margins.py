@@ -1,0 +1,92 @@
+"""Oh and Yun's image experiment: how far from the data each kind of training puts the boundary."""
+
+from dataclasses import astuple
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from firmline._experiments.cifar_data import Images
+from firmline._experiments.cifar_training import NETWORKS, TRANSFORMS, Recipe, train_and_measure
+from firmline._experiments.figures import COLOURS, panels, shared_legend
+from firmline._experiments.run import Outcome, Run
+from firmline._wording import counted, percent
+
+_PAPER_WIDTH, _PAPER_EPOCHS, _PAPER_IMAGES = 64, 300, 50_000
+_QUICK_WIDTH, _QUICK_EPOCHS, _QUICK_IMAGES = 8, 6, 5000
+
+
+def cifar_margins(
+    run: Run, training: Images, test: Images, width: int | None = None, epochs: int | None = None
+) -> Outcome:
+    if not (run.full or width or epochs):
+        training, test = (
+            Images(part.pixels[:_QUICK_IMAGES], part.labels[:_QUICK_IMAGES])
+            for part in (training, test)
+        )
+    width = width or (_PAPER_WIDTH if run.full else _QUICK_WIDTH)
+    epochs = epochs or (_PAPER_EPOCHS if run.full else _QUICK_EPOCHS)
+    # This keeps the search for the boundary to a small part of the work.
+    probes = int(np.clip(epochs * len(training.labels) // 1000, 8, 2000))
+    recipes = [
+        Recipe(*pair, width, epochs, probes, run.seed) for pair in product(NETWORKS, TRANSFORMS)
+    ]
+    results = {}
+    for done, recipe in enumerate(recipes):
+        key = [training.digest(), test.digest(), *astuple(recipe)]
+        on_epoch = partial(_report_epoch, run, done * epochs, len(recipes) * epochs)
+        checkpoint = run.journal.checkpoint(key)
+        trial = partial(train_and_measure, recipe, training, test, checkpoint, on_epoch)
+        results[recipe.network, recipe.method] = run.journal.recall(key, trial)
+
+    figure, grid = panels(2, 2, sharex="row")
+    rows, summary = [], []
+    for axes, (network, part) in zip(
+        grid.flat, product(NETWORKS, ("training", "test")), strict=True
+    ):
+        for method in TRANSFORMS:
+            result = results[network, method][part]
+            row = {"network": network, "method": method, "images": part} | _numbers(result)
+            rows.append(row)
+            _draw(axes, method, np.array(result["distances"]))
+            if part == "test":
+                text = f"median distance {row['median']:.3f}, error {percent(result['error'])}"
+                summary.append((f"{network}, {method}", f"{text} on test images"))
+        axes.set(title=f"{network}, {part} images", xlabel="L2 distance to the boundary")
+    grid[0, 0].set_ylabel("share of images within it")
+    grid[1, 0].set_ylabel("share of images within it")
+    shared_legend(figure)
+    is_reduced = (
+        width < _PAPER_WIDTH or epochs < _PAPER_EPOCHS or len(training.labels) < _PAPER_IMAGES
+    )
+    images = counted(len(training.labels), "training image")
+    size = f"{images}, width {width}, {counted(epochs, 'epoch')}"
+    scale = f"Reduced: {size} (the paper has 50,000, 64 and 300)" if is_reduced else size
+    figure.suptitle(scale)
+    return Outcome(figure, rows, [("Scale", scale), *summary])
+
+
+def _report_epoch(run: Run, before: int, total: int, epoch: int) -> None:
+    run.progress(before + epoch, total)
+
+
+def _numbers(result: dict[str, Any]) -> dict[str, Any]:
+    distances = np.array(result["distances"])
+    # Picking values, with no interpolation, lets a boundary that was not found count as far.
+    quartiles = np.quantile(distances, [0.25, 0.5, 0.75], method="inverted_cdf")
+    return {
+        "error": result["error"],
+        **dict(
+            zip(("lower_quartile", "median", "upper_quartile"), quartiles.tolist(), strict=True)
+        ),
+        "measured": len(distances),
+        "not_found": int(np.isinf(distances).sum()),
+    }
+
+
+def _draw(axes: Axes, method: str, distances: np.ndarray) -> None:
+    found = np.append(0, np.sort(distances[np.isfinite(distances)]))
+    shares = np.arange(len(found)) / len(distances)
+    axes.step(found, shares, where="post", color=COLOURS[method], label=method)

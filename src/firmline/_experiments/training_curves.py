@@ -1,0 +1,65 @@
+"""How near the best direction descent comes, epoch by epoch."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from firmline._experiments.descent import EPOCHS, EXACT, METHODS, cosines, random_starts
+from firmline._experiments.figures import COLOURS, panels, shared_legend
+from firmline._experiments.run import Outcome, Run, mean_and_error
+
+_KAPPAS = (0.5, 2.0)
+_ROWS, _DIMENSION = 500, 10
+_FULL_DRAWS, _QUICK_DRAWS, _DRAWS_PER_TRIAL = 500, 96, 8
+_EPOCHS_SHOWN = np.unique(np.geomspace(1, EPOCHS, 40).round()).astype(int).tolist()
+
+
+def training_curves(run: Run) -> Outcome:
+    n_draws = _FULL_DRAWS if run.full else _QUICK_DRAWS
+    trials = run.trials(
+        [
+            ([first], partial(_trial, run.seed, first))
+            for first in range(0, n_draws, _DRAWS_PER_TRIAL)
+        ]
+    )
+    figure, grid = panels(1, len(_KAPPAS), sharey=True)
+    rows, summary = [], []
+    for position, (axes, kappa) in enumerate(zip(grid.flat, _KAPPAS, strict=True)):
+        finals = []
+        for method in (*METHODS, EXACT):
+            values = np.concatenate([trial[method] for trial in trials], axis=-2)[
+                ..., :n_draws, position
+            ]
+            epochs = [None] if method == EXACT else _EPOCHS_SHOWN
+            means, errors = np.array([mean_and_error(row) for row in np.atleast_2d(values)]).T
+            rows += [
+                {"kappa": kappa, "method": method, "epoch": epoch}
+                | {"cosine": mean, "standard_error": error, "draws": n_draws}
+                for epoch, mean, error in zip(epochs, means, errors, strict=True)
+            ]
+            colour = COLOURS[method]
+            if method == EXACT:
+                axes.axhline(means[0], color=colour, ls=":", label=method)
+            else:
+                axes.plot(_EPOCHS_SHOWN, means, color=colour, label=method)
+                axes.fill_between(
+                    _EPOCHS_SHOWN, means - errors, means + errors, color=colour, alpha=0.3, lw=0
+                )
+            finals.append(f"{method} {means[-1]:.3f}")
+        axes.set(title=f"κ = {kappa:g}", xlabel="epoch", xscale="log")
+        summary.append((f"Cosine at κ = {kappa:g}", ", ".join(finals)))
+    grid[0, 0].set_ylabel("cosine with the best direction")
+    figure.suptitle(f"Descent on {_ROWS} rows (mean and standard error of {n_draws} draws)")
+    shared_legend(figure)
+    return Outcome(figure, rows, summary)
+
+
+def _trial(seed: int, first_draw: int) -> dict[str, Any]:
+    starts = random_starts(np.random.default_rng(seed), 1, _DIMENSION).repeat(
+        _DRAWS_PER_TRIAL, axis=0
+    )
+    found = cosines(
+        _KAPPAS, _ROWS, starts, _EPOCHS_SHOWN, np.random.default_rng([seed, first_draw, 1])
+    )
+    return {method: values.round(6).tolist() for method, values in found.items()}

@@ -1,0 +1,23 @@
+"""Say how to install an optional dependency that is missing."""
+
+from importlib.util import find_spec
+
+_MODULES = {
+    "dask": ("dask", "distributed", "pandas", "pyarrow"),
+    "onnx": ("onnx",),
+    "torch": ("torch",),
+}
+
+
+class MissingExtraError(ModuleNotFoundError):
+    pass
+
+
+def require_extra(extra: str, needed_by: str) -> None:
+    for module in _MODULES[extra]:
+        if find_spec(module) is None:
+            raise MissingExtraError(
+                f"{needed_by} needs {module}, which is not installed. "
+                f'Install it with: pip install "firmline[{extra}]"',
+                name=module,
+            )

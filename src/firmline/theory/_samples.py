@@ -1,0 +1,130 @@
+"""Where training on a finite sample ends, and how large the sample must be."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import optimize
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_X_y
+
+from firmline._estimators import parameters
+from firmline._estimators.masking import MaskMixupClassifier
+from firmline._estimators.mixup import MixupClassifier
+from firmline._estimators.validation import LoneRowWarning
+from firmline._objectives.mixing import Mixing
+from firmline._types import Floats, Integers
+from firmline.theory._expected import Method, check_method
+from firmline.theory._gaussian import GaussianModel
+
+_RESOLUTION = 1.1
+
+
+def max_margin_direction(X: ArrayLike, y: ArrayLike) -> Floats:
+    """The unit vector whose boundary through the origin is farthest from the nearest row.
+
+    Gradient descent on the logistic loss drifts towards it when the classes separate. It
+    points towards the later of the two sorted labels.
+
+    Raises
+    ------
+    ValueError
+        If no boundary through the origin separates the classes.
+    """
+    rows, labels = check_X_y(X, y, dtype=float)
+    classes, codes = np.unique(labels, return_inverse=True)
+    if len(classes) != 2:
+        raise ValueError(f"y must hold two classes; it has {len(classes)}.")
+    direction = _widest_direction(rows, codes)
+    if direction is None:
+        raise ValueError("No boundary through the origin separates the classes.")
+    return direction
+
+
+def _widest_direction(X: Floats, y: Integers) -> Floats | None:
+    """Lawson and Hanson's reduction of the shortest w with all margins ≥ 1 to least squares."""
+    signed = X * (2 * y - 1)[:, None] / (np.abs(X).max() or 1)
+    system = np.vstack([signed.T, np.ones(len(y))])
+    amounts = optimize.nnls(system, np.eye(len(system))[-1], maxiter=100 * len(system) + len(y))[0]
+    direction = amounts @ signed
+    return direction / np.linalg.norm(direction) if (signed @ direction).min() > 0 else None
+
+
+def fitted_direction(
+    X: Floats, y: Integers, method: Method, alpha: float = 1.0, mixing: Mixing | None = None
+) -> Floats:
+    """Where endless descent on a training loss would point. Zero if a class is missing."""
+    if y.min() == y.max():
+        return np.zeros(X.shape[1])
+    if method == "erm" and (widest := _widest_direction(X, y)) is not None:
+        return widest
+    settings: dict[str, Any] = {"l2": 0.0, "fit_intercept": False}
+    if method == "erm":
+        settings["alpha"] = 0.0
+    else:
+        settings |= {"alpha": alpha} if mixing is None else {"mixing": mixing}
+    model = (
+        MaskMixupClassifier(**settings)
+        if method == "masking"
+        else MixupClassifier(calibrate=False, **settings)
+    )
+    with warnings.catch_warnings():
+        # Only the direction matters here, and it has settled even if the length has not.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", LoneRowWarning)
+        return model.fit(X, y).coef_[0]
+
+
+def rows_needed(
+    model: GaussianModel,
+    method: Method,
+    *,
+    cosine: float = 0.95,
+    probability: float = 0.9,
+    alpha: float = 1.0,
+    mixing: Mixing | None = None,
+    draws: int = 100,
+    max_rows: int = 100_000,
+    random_state: int = 0,
+) -> int | None:
+    """How many rows bring a fit within `cosine` of the best direction, with `probability`.
+
+    Each size is judged on `draws` simulated training sets. The size doubles until it succeeds,
+    and is then narrowed down to within a tenth. Each fit is the minimiser of the training
+    loss with no penalty and no intercept, or the maximum-margin direction where plain
+    training has none. `method`, `alpha` and `mixing` are as in `expected_loss`.
+
+    Returns
+    -------
+    int or None
+        None if `max_rows` is not enough.
+    """
+    check_method(method)
+    parameters.mixing_law(alpha, mixing)
+    draws, max_rows = parameters.count("draws", draws), parameters.count("max_rows", max_rows)
+    if not (-1 < cosine < 1 and 0 < probability <= 1):
+        raise ValueError(
+            "cosine must be between -1 and 1, and probability above 0 and at most 1; "
+            f"got {cosine!r} and {probability!r}."
+        )
+
+    def suffices(n: int) -> bool:
+        misses_left = draws - math.ceil(probability * draws - 1e-9)
+        for draw in range(draws):
+            X, y = model.sample(n, [random_state, draw])
+            misses_left -= model.cosine(fitted_direction(X, y, method, alpha, mixing)) < cosine
+            if misses_left < 0:
+                return False
+        return True
+
+    too_few, enough = 1, min(2, max_rows)
+    while not suffices(enough):
+        if enough == max_rows:
+            return None
+        too_few, enough = enough, min(2 * enough, max_rows)
+    while enough > max(_RESOLUTION * too_few, too_few + 1):
+        middle = max(math.isqrt(too_few * enough), too_few + 1)
+        too_few, enough = (too_few, middle) if suffices(middle) else (middle, enough)
+    return enough

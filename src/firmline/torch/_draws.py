@@ -1,0 +1,52 @@
+"""The random numbers of a transform. Nothing here waits for a device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import get_worker_info
+
+from firmline._objectives.mixing import MixingLaw
+
+
+class Draws:
+    """Draws happen on the generator's device, or without a generator where they are needed."""
+
+    def __init__(self, mixing: MixingLaw, generator: torch.Generator | None) -> None:
+        label_shares, input_shares, probabilities = mixing.nodes()
+        table = np.array([label_shares, input_shares, np.cumsum(probabilities)])
+        self._table = torch.tensor(table, dtype=torch.float32)
+        self._generator = generator
+        self._worker_seed: int | None = None
+
+    def uniform(self, shape: tuple[int, ...], device: torch.device) -> Tensor:
+        generator = self._own_generator()
+        home = device if generator is None else generator.device
+        values = torch.rand(shape, generator=generator, device=home, dtype=torch.float32)
+        return moved(values, device)
+
+    def shares(self, count: int, device: torch.device) -> tuple[Tensor, Tensor]:
+        """λ and g(λ), from the law's fine quadrature rule."""
+        label_shares, input_shares, cumulative = moved(self._table, device)
+        picks = torch.searchsorted(cumulative[:-1], self.uniform((count,), device), right=True)
+        return label_shares[picks], input_shares[picks]
+
+    def partners(self, count: int, device: torch.device) -> Tensor:
+        """One random cycle through the batch, so that no sample is paired with itself."""
+        order = self.uniform((count,), device).argsort()
+        return torch.empty_like(order).scatter_(0, order, order.roll(1))
+
+    def _own_generator(self) -> torch.Generator | None:
+        # Each of a loader's workers gets a copy of the generator, in every epoch. Left as
+        # they are, the copies would all repeat the same draws.
+        worker = get_worker_info()
+        if self._generator is not None and worker is not None and worker.seed != self._worker_seed:
+            entropy = np.random.SeedSequence([self._generator.initial_seed(), worker.seed])
+            seed = int(entropy.generate_state(1)[0])
+            self._generator = torch.Generator(self._generator.device).manual_seed(seed)
+            self._worker_seed = worker.seed
+        return self._generator
+
+
+def moved(values: Tensor, device: torch.device) -> Tensor:
+    # A copy to the processor must finish before it is read. Other devices keep their own order.
+    return values.to(device, non_blocking=device.type != "cpu")
