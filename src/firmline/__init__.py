@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.masking import MaskMixupClassifier
     from firmline._estimators.mixup import MixupClassifier
+    from firmline._files.export import to_onnx
     from firmline._files.model_file import load, save
     from firmline._objectives.mixing import Mixing
+    from firmline._report.report import report
 
 __version__ = "0.1.0"
 
@@ -31,7 +33,9 @@ __all__ = [
     "certify",
     "check_separation",
     "load",
+    "report",
     "save",
+    "to_onnx",
 ]
 
 # Names load on first use, so that `firmline --help` does not wait for scikit-learn.
@@ -49,7 +53,9 @@ _HOMES = {
     "certify": "_assessment.certify",
     "check_separation": "_assessment.separation",
     "load": "_files.model_file",
+    "report": "_report.report",
     "save": "_files.model_file",
+    "to_onnx": "_files.export",
 }
 
 

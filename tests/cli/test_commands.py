@@ -253,7 +253,7 @@ def test_help_and_import_load_nothing_heavy():
     code = (
         "import sys; from firmline._cli.app import app; app(['--help'], standalone_mode=False); "
         "assert 'sklearn' not in sys.modules; from firmline import *; "
-        "assert not {'numba', 'matplotlib', 'torch'} & set(sys.modules)"
+        "assert not {'numba', 'matplotlib', 'torch', 'dask', 'onnx'} & set(sys.modules)"
     )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode

@@ -135,10 +135,10 @@ def test_tuning_finds_a_column_of_small_numbers():
     assert MixupClassifier().fit(X, y).score(X, y) > 0.95
 
 
-def test_many_multiclass_rows_use_balanced_pairs_in_any_order():
+def test_many_multiclass_rows_use_sampled_pairs_in_any_order():
     X, y = blobs(2400, 5, 3)
     sampled, exact = raw().fit(X, y), raw().fit(X[:2000], y[:2000])
-    assert (sampled.pairs_, exact.pairs_) == ("balanced", "all")
+    assert (sampled.pairs_, exact.pairs_) == ("sampled", "all")
     assert cosine(sampled.coef_.ravel(), exact.coef_.ravel()) > 0.998
     assert_allclose(raw().fit(X[::-1], y[::-1]).coef_, sampled.coef_, atol=1e-10)
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from firmline._features.dates import DateText
+from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._features.numbers import NumberText
 from firmline._features.source import as_source
@@ -22,7 +23,7 @@ def infer(columns, **reading):
 
 
 def read(schema, columns):
-    return schema.encode(as_source(pl.DataFrame(columns)))
+    return encode(schema, as_source(pl.DataFrame(columns)))
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_every_kind_of_frame_encodes_alike():
     assert_array_equal(expected.measures[0], [1, 1, 18262.5, 1, 2])
     for frame in frames:
         assert infer(frame).schema == schema
-        found = schema.encode(as_source(frame))
+        found = encode(schema, as_source(frame))
         assert_array_equal(found.measures, expected.measures)
         assert_array_equal(found.indicators.toarray(), expected.indicators.toarray())
 

@@ -30,7 +30,7 @@ def test_models_of_every_format_version_still_predict_the_same(path):
 
 def test_the_current_format_has_fixtures_that_it_writes_back_unchanged():
     current = [path for path in MODELS if path.parent.name == f"version{FORMAT_VERSION}"]
-    assert len(current) == 4
+    assert len(current) == 5
     assert all(model_document(load(path)) == path.read_bytes() for path in current)
 
 

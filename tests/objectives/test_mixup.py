@@ -10,7 +10,8 @@ from firmline._objectives.base import Targets
 from firmline._objectives.logistic import Logistic
 from firmline._objectives.mixing import BetaMixing
 from firmline._objectives.mixup import Mixup
-from firmline._objectives.softmax_mixup import AllPairs, BalancedPairs
+from firmline._objectives.sampled_pairs import SampledPairs
+from firmline._objectives.softmax_mixup import AllPairs
 from tests.support import beta_nodes, direct_mixup, numerical_gradient, reference
 
 
@@ -106,19 +107,19 @@ def test_no_mixing_is_the_logistic_loss(n_classes):
     assert_matches(Logistic(targets), scores, ([1.0], [1.0], [1.0]), 1e-12)
 
 
-def test_balanced_pairs_estimate_all_pairs():
+def test_sampled_pairs_estimate_all_pairs():
     targets, scores = problem(n_rows=1500, n_classes=3)
     exact, sampled = (
-        form(targets, BetaMixing(1.0)).evaluate(scores) for form in (AllPairs, BalancedPairs)
+        form(targets, BetaMixing(1.0)).evaluate(scores) for form in (AllPairs, SampledPairs)
     )
     assert sampled.value == pytest.approx(exact.value, rel=0.01)
     assert np.linalg.norm(sampled.gradient - exact.gradient) < 0.2 * np.linalg.norm(exact.gradient)
     assert_allclose(sampled.curvature().sum(), exact.curvature().sum(), rtol=0.02)
 
 
-def test_balanced_pairs_gradient_is_that_of_their_loss():
+def test_sampled_pairs_gradient_is_that_of_their_loss():
     targets, scores = problem(n_rows=600, n_classes=3)
-    objective, direction = BalancedPairs(targets, BetaMixing(0.2)), problem(600, 3, seed=1)[1]
+    objective, direction = SampledPairs(targets, BetaMixing(0.2)), problem(600, 3, seed=1)[1]
     slope = numerical_gradient(
         lambda t: objective.evaluate(scores + t * direction).value, np.zeros(1)
     )

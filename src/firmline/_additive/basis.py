@@ -14,11 +14,11 @@ from scipy import sparse
 
 from firmline._additive.scale import N_KNOTS, deciles_and_spreads
 from firmline._features.schema import Encoded
-from firmline._matrices.entries import Columns, gap_flags, map_entries, side_by_side
+from firmline._matrices.entries import ALL_COLUMNS, Columns, gap_flags, map_entries, side_by_side
 from firmline._types import Floats, Integers, Numbers
 
-_SOFT_LIMIT = 4.0
-_HARD_LIMIT = 1e12
+SOFT_LIMIT = 4.0
+HARD_LIMIT = 1e12
 _MOST_CURVED = 300
 _MOST_DENSE_INDICATORS = 300
 _BLOCK_VALUES = 2**20
@@ -70,10 +70,10 @@ class Basis(msgspec.Struct, frozen=True):
 
     def expand(self, encoded: Encoded) -> Numbers:
         values = encoded.measures
-        scores = map_entries(values, self._scores)
+        scores = map_entries(values, self.scores)
         blocks = [scores]
         if not self.straight:
-            ranks = map_entries(values, self._ranks)
+            ranks = map_entries(values, self.ranks)
             blocks += [scores[:, self.curved] ** 2, ranks, ranks[:, self.curved] ** 2]
         gaps = gap_flags(values[:, self.gapped])
         as_sparse = sparse.issparse(values) or encoded.indicators.shape[1] > _MOST_DENSE_INDICATORS
@@ -84,26 +84,40 @@ class Basis(msgspec.Struct, frozen=True):
         parts = [self.expand(block) @ matrix for block in _blocks(encoded)]
         return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
-    def _filled(self, entries: Floats, columns: Columns) -> Floats:
-        return np.where(np.isnan(entries), self.knots[N_KNOTS // 2][columns], entries)
+    @property
+    def medians(self) -> Floats:
+        return self.knots[N_KNOTS // 2]
 
-    def _scores(self, entries: Floats, columns: Columns) -> Floats:
-        entries, centres = self._filled(entries, columns), self.knots[N_KNOTS // 2][columns]
+    def straight_range(self) -> tuple[Floats, Floats]:
+        low, high = self.knots[0], self.knots[-1]
+        return low - (high - low) / 4, high + (high - low) / 4
+
+    def rank_steps(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """The start, width and slope of the ranks between each two knots."""
+        widths = np.diff(self.knots, axis=0)
+        return zip(
+            self.knots, widths, _rises(widths > 0) / np.where(widths > 0, widths, 1), strict=False
+        )
+
+    def scores(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
+        entries = self._filled(entries, columns)
         if self.straight:
-            low, high = self.knots[0][columns], self.knots[-1][columns]
-            entries = np.clip(entries, low - (high - low) / 4, high + (high - low) / 4)
+            entries = np.clip(entries, *(end[columns] for end in self.straight_range()))
         with np.errstate(over="ignore"):
-            scores = np.clip((entries - centres) / self.spreads[columns], -_HARD_LIMIT, _HARD_LIMIT)
-        return scores if self.straight else scores / np.sqrt(1 + (scores / _SOFT_LIMIT) ** 2)
+            scores = (entries - self.medians[columns]) / self.spreads[columns]
+        scores = np.clip(scores, -HARD_LIMIT, HARD_LIMIT)
+        return scores if self.straight else scores / np.sqrt(1 + (scores / SOFT_LIMIT) ** 2)
 
-    def _ranks(self, entries: Floats, columns: Columns) -> Floats:
+    def ranks(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
         """Straight between the knots, and level beyond them."""
-        entries, widths = self._filled(entries, columns), np.diff(self.knots, axis=0)
-        slopes = _rises(widths > 0) / np.where(widths > 0, widths, 1)
+        entries = self._filled(entries, columns)
         ranks = np.zeros_like(entries)
-        for start, width, slope in zip(self.knots, widths, slopes, strict=False):
+        for start, width, slope in self.rank_steps():
             ranks += slope[columns] * np.clip(entries - start[columns], 0, width[columns])
         return ranks
+
+    def _filled(self, entries: Floats, columns: Columns) -> Floats:
+        return np.where(np.isnan(entries), self.medians[columns], entries)
 
 
 def learn_basis(values: Numbers, weights: Floats, *, straight: bool = False) -> Basis:

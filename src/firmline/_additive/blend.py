@@ -4,7 +4,9 @@ With few rows, picking the best candidate mostly picks the luckiest. An average 
 scores does better, and is still one curve per column.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -17,16 +19,17 @@ from firmline._additive.candidates import (
     Fit,
     family_fits,
     refit,
+    refit_spread,
     soft_minimum,
 )
-from firmline._additive.scale import far_rows
+from firmline._additive.scale import FarRule, learn_far_rule
 from firmline._additive.views import View, view_matrix
 from firmline._features.schema import Encoded
 from firmline._matrices.distinct import distinct_rows
 from firmline._objectives.base import Targets
 from firmline._solvers.calibration import calibrate
 from firmline._solvers.minimise import stratified_rows
-from firmline._solvers.rows import Rows, Sample
+from firmline._solvers.rows import AMPLE_ROWS_PER_COLUMN, Rows, Sample, Spread
 from firmline._types import Floats, Integers, Numbers
 
 MOST_TUNING_ROWS = 10_000
@@ -103,21 +106,31 @@ def distinct_table_rows(encoded: Encoded, sample: Sample) -> tuple[TableRows, In
     return TableRows(encoded.take(originals), rows), distinct.merged_into
 
 
-def fit_blend(encoded: Encoded, sample: Sample, recipe: Recipe) -> Blend:
+@dataclass(frozen=True)
+class Rest:
+    """The table in parts that a sample was drawn from. `share` is the sample's part of it.
+
+    `spread` gives its rows, less the far ones, with the columns that a function makes.
+    """
+
+    share: float
+    spread: Callable[[FarRule | None, Callable[[Encoded], Numbers]], Spread]
+
+
+def fit_blend(encoded: Encoded, sample: Sample, recipe: Recipe, rest: Rest | None = None) -> Blend:
     table, merged_into = distinct_table_rows(encoded, sample)
-    targets = table.rows.targets
-    is_far = far_rows(table.encoded.measures, targets.weights, targets.labels)
-    is_far &= recipe.drops_far_rows
+    measures, targets = table.encoded.measures, table.rows.targets
+    rule = learn_far_rule(measures, targets) if recipe.drops_far_rows else None
+    is_far = rule.finds(measures, targets.labels) if rule else np.zeros(len(targets.labels), bool)
     if is_far.any():
         table = table.take(np.flatnonzero(~is_far))
     basis = learn_basis(table.encoded.measures, table.rows.targets.weights)
-    parts, reason = _Blender(basis, table, recipe).parts()
+    parts, reason = _Blender(basis, table, recipe, rest, rule).parts()
     if reason == "clean separation":
         # A slight bend or a needless penalty would tilt so sharp a boundary, so try without.
         straight = learn_basis(table.encoded.measures, table.rows.targets.weights, straight=True)
-        outcome = _Blender(
-            straight, table, replace(recipe, families=(_PREFERRED,), averages=False)
-        ).parts()
+        recipe = replace(recipe, families=(_PREFERRED,), averages=False)
+        outcome = _Blender(straight, table, recipe, rest, rule).parts()
         if outcome[1] == reason:
             basis, parts = straight, outcome[0]
     return Blend(
@@ -140,7 +153,15 @@ class _Part:
 
 
 class _Blender:
-    def __init__(self, basis: Basis, table: TableRows, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        basis: Basis,
+        table: TableRows,
+        recipe: Recipe,
+        rest: Rest | None,
+        far_rule: FarRule | None,
+    ) -> None:
+        self._rest, self._far_rule = rest, far_rule
         self._basis, self._table, self._recipe = basis, table, recipe
         self._tuning = table.at_most(max(MOST_TUNING_ROWS, 20 * len(basis.spreads)))
         self._expansion = basis.expand(self._tuning.encoded)
@@ -172,7 +193,7 @@ class _Blender:
         ]
         temperature = _FAMILY_TEMPERATURE_AT_100_ROWS * max(rows.n_observations / 100, 1) ** 0.5
         weights = soft_minimum(losses, temperature if self._recipe.averages else 1e-9)
-        if self._tuning is not self._table:
+        if self._tuning is not self._table or self._rest is not None:
             winner = list(fits)[int(np.argmin(losses))]
             reason = "many rows" if len(fits) > 1 else reason
             return [self._finished_on_all(winner, _best(fits[winner]))], reason
@@ -187,6 +208,8 @@ class _Blender:
         for learner, view in self._recipe.families:
             if not self._basis.curved:
                 view = "ranked" if view.startswith("ranked") else "clipped"
+            if self._rest is not None:  # Only a loss of scores can be finished in parts.
+                learner = "Mixup"
             if learner == "Mixup" and targets.width > 1 and n_rows > _MOST_SOFTMAX_MIXUP_ROWS:
                 learner = "logistic"
             size = min(n_rows, self._view(view).shape[1])
@@ -224,10 +247,17 @@ class _Blender:
         view = self._view(family.view)
         rows = self._table.rows.with_columns(self._basis.expand_times(self._table.encoded, view))
         # A penalty acts as a prior, whose weight against the mean loss falls as rows are added.
-        l2 = fit.l2 * self._tuning.rows.n_observations / rows.n_observations
-        coef, intercept = refit(family.learner, rows, l2)
+        n_observations = rows.n_observations / (self._rest.share if self._rest else 1)
+        l2 = fit.l2 * self._tuning.rows.n_observations / n_observations
+        if self._rest is None:
+            coef, intercept = refit(family.learner, rows, l2)
+        else:
+            spread = self._rest.spread(
+                self._far_rule, partial(self._basis.expand_times, matrix=view)
+            )
+            coef, intercept = refit_spread(family.learner, spread, rows, l2)
         calibration = fit.calibration
-        if rows.n_observations >= 50 * view.shape[1]:  # Then fitted scores are honest enough.
+        if n_observations >= AMPLE_ROWS_PER_COLUMN * view.shape[1]:
             scores = rows.X @ coef + intercept
             calibration = calibrate(
                 scores, rows.targets, rows.n_observations, limits=DISCRIMINANT_SLOPES

@@ -16,7 +16,8 @@ from firmline._solvers.discriminant import discriminant_held_out, discriminant_m
 from firmline._solvers.linear import LinearProblem
 from firmline._solvers.minimise import minimise
 from firmline._solvers.path import Grid, penalty_path
-from firmline._solvers.rows import Rows
+from firmline._solvers.rows import Rows, Spread
+from firmline._solvers.spread import SpreadProblem
 from firmline._types import Floats
 
 Learner = Literal["Mixup", "logistic", "discriminant"]
@@ -97,6 +98,11 @@ def refit(learner: str, rows: Rows, l2: float) -> tuple[Floats, Floats]:
     objective = mixup_objective(rows.targets, BetaMixing(_ALPHAS[learner]), rough=True)
     problem = LinearProblem(coordinates.matrix, objective, l2 * coordinates.penalty)
     return coordinates.model(minimise(problem, _REFIT).params)
+
+
+def refit_spread(learner: str, spread: Spread, pilot: Rows, l2: float) -> tuple[Floats, Floats]:
+    problem = SpreadProblem(spread, pilot, BetaMixing(_ALPHAS[learner]), l2, intercept=True)
+    return problem.coordinates.model(problem.solve(_REFIT).params)
 
 
 def soft_minimum(losses: Sequence[float], temperature: float) -> Floats:

@@ -23,13 +23,19 @@ def number_functions(schema: Schema, basis: Basis, name: str, values: Floats) ->
     return _placed(schema, basis, own, np.flatnonzero(basis.measure_of_function() == index))
 
 
-def indicator_functions(schema: Schema, basis: Basis, name: str) -> Numbers:
-    """The same for each level of a category, or for each word of a text by itself."""
+def indicator_functions(
+    schema: Schema, basis: Basis, name: str, *, unseen: bool = False
+) -> Numbers:
+    """The same for each level of a category, or for each word of a text by itself.
+
+    `unseen` adds a last row, for a level that training did not have.
+    """
     span = schema.indicator_slices()[name]
     functions = len(basis.measure_of_function()) + np.arange(span.start, span.stop)
     if name in schema.levels:
         levels = schema.levels[name]
-        return _placed(schema, basis, levels.encode(np.arange(len(levels.names))), functions)
+        codes = np.array([*range(len(levels.names)), *[-1] * unseen])
+        return _placed(schema, basis, levels.encode(codes), functions)
     return _placed(schema, basis, sparse.eye_array(len(functions)), functions)
 
 

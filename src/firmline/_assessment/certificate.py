@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from firmline._display import notebook_html
 from firmline._wording import counted, percent, percent_up
 
 
@@ -49,6 +50,9 @@ class Certificate:
     def is_informative(self) -> bool:
         """Whether the bound is lower than the error of guessing."""
         return self.error_bound < self.guessing_error
+
+    def _repr_html_(self) -> str:
+        return notebook_html(str(self))
 
     def __str__(self) -> str:
         if self.empirical_error is None:

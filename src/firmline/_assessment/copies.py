@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._features.schema import USED
 from firmline._features.source import Source, as_source
@@ -38,6 +39,6 @@ def table_rows(X: Any) -> Numbers | None:
             X = np.asarray(X, dtype=object)[:, None]  # Such as documents for a pipeline.
         source = as_source(X)
         schema = infer_schema(source, np.ones(source.n_rows), Reading()).schema
-        return schema.encode(source).comparable() if schema.of(*USED) else None
+        return encode(schema, source).comparable() if schema.of(*USED) else None
     except (ValueError, TypeError):
         return None  # The estimator will say what is wrong, or may know how to read it.

@@ -124,9 +124,12 @@ def _refitter(
     """A map from row weights to coefficients on the expansion."""
     if member.view is None:
         sample = Sample(expansion, targets.labels, targets.weights, np.ones(2))
-        return lambda w: linear_model(model.method, replace(sample, sample_weights=w / w.mean()))[
-            0
-        ][:, 0]
+
+        def fit_as_asked(weights: Floats) -> Floats:
+            reweighted = replace(sample, sample_weights=weights / weights.mean())
+            return linear_model(model.method, reweighted)[0][:, 0]
+
+        return fit_as_asked
     view = view_matrix(member.view, model._additive.basis, expansion, targets.weights)
     columns, ones = expansion @ view, np.ones(len(targets.labels))
 

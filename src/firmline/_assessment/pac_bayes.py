@@ -70,7 +70,7 @@ class _Route:
 
     def candidate(self, mean: Floats, scale: float, prior: Floats, share: float) -> _Candidate:
         """`mean` is in units of `scale`, and the prior's scale is 1."""
-        errors = self.learner.tails.errors(self._signs * (self.learner.features @ mean))
+        errors = self.learner.rows.gibbs_errors(self._signs, mean)
         posterior = Posterior(scale * mean, np.full(len(mean), scale), 1, True)
         kl = divergence(posterior.mean, posterior.scale, prior, np.ones(1))
         return _Candidate(self, posterior, kl, min(self.mean(errors) + _ROUNDING, 1), share)

@@ -7,7 +7,9 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from firmline._display import notebook_html
 from firmline._types import Flags, Floats, Integers
+from firmline._wording import percent
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,25 @@ class Performance:
     log_loss: float
     confusion: list[list[int]]
     detection: Detection | None
+
+    def _repr_html_(self) -> str:
+        def shown(share: Interval) -> str:
+            return f"{percent(share.estimate)} ({percent(share.low)} to {percent(share.high)})"
+
+        rows = [
+            ("Error", shown(self.error)),
+            ("Error of guessing", percent(self.guessing_error)),
+            ("Balanced accuracy", percent(self.balanced_accuracy)),
+            ("AUC", self.auc),
+            ("Log loss", self.log_loss),
+        ]
+        if detection := self.detection:
+            rows += [
+                (f"{name.replace('_', ' ').capitalize()} for {detection.positive}", shown(share))
+                for name, share in vars(detection).items()
+                if isinstance(share, Interval)
+            ]
+        return notebook_html("", ("Measure", "Value (95% interval)"), rows)
 
 
 def measure(answers: Answers, model: Any, worth: float = 1) -> Performance:

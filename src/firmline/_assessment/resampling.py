@@ -12,6 +12,7 @@ from firmline._assessment.copies import copy_groups
 from firmline._assessment.performance import Answers, Performance, measure, row_worth
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.validation import check_labels
+from firmline._features.encoding import encode
 from firmline._features.source import Source, as_source
 from firmline._types import Integers
 
@@ -42,7 +43,7 @@ def cross_validate(
     truth = check_labels(y, source.n_rows, None, None).codes
     if groups is None:
         groups = copy_groups(
-            schema.encode(source, model.decimal, model.day_first).comparable(), truth
+            encode(schema, source, model.decimal, model.day_first).comparable(), truth
         )
     # Types owe nothing to the labels, and a fold has less to tell them by than the whole table.
     types = {name: kind for name, kind in model.column_types_.items() if name in source.texts}

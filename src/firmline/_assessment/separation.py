@@ -14,7 +14,9 @@ from firmline._assessment.separating_lp import (
     sparsest_weights,
     widest_witness,
 )
+from firmline._display import notebook_html
 from firmline._estimators.validation import check_labels
+from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._features.source import as_source
 from firmline._laplace.learner import scaled_rows
@@ -95,6 +97,9 @@ class Separation:
             )
         return text
 
+    def _repr_html_(self) -> str:
+        return notebook_html(str(self))
+
     def __str__(self) -> str:
         if not self.redundant_columns:
             return self.finding()
@@ -127,7 +132,7 @@ def check_separation(X: Any, y: Any, *, time_limit: float = 60) -> Separation:
     source = as_source(X)
     labels = check_labels(y, source.n_rows, None, None)
     schema = infer_schema(source, np.ones(source.n_rows), Reading()).schema
-    matrix = plain_matrix(schema, schema.encode(source))
+    matrix = plain_matrix(schema, encode(schema, source))
     constant: list[Any] = schema.of("constant")
     if source.given_names is None:
         position = {name: index for index, name in enumerate(source.names)}

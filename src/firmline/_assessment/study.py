@@ -22,19 +22,22 @@ from firmline._assessment.resampling import (
 )
 from firmline._assessment.separation import Separation, find_separation
 from firmline._assessment.suspects import Suspects, find_suspects
+from firmline._display import notebook_html
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.validation import LoneRowWarning, check_labels
-from firmline._features.schema import plain_numbers
+from firmline._features.encoding import encode
+from firmline._features.numbers import plain_numbers
 from firmline._features.source import as_source
 from firmline._threads import row_threads
 from firmline._types import Floats
+from firmline._wording import percent
 
 _SEPARATION_SECONDS = 3
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """What `assess` found.
+    """What `assess` found. ``str(assessment)`` sums it up.
 
     Attributes
     ----------
@@ -70,6 +73,21 @@ class Assessment:
     @property
     def probabilities(self) -> Floats:
         return np.exp(self._answers.log_probabilities)
+
+    def _repr_html_(self) -> str:
+        importance = self.model.explain().importance
+        return notebook_html(str(self), ("Column", "Importance"), importance.items())
+
+    def __str__(self) -> str:
+        error = self.performance.error
+        lines = [
+            f"Error: {percent(error.estimate)} (95% interval {percent(error.low)} to "
+            f"{percent(error.high)}) by {self.n_folds}-fold cross-validation. Guessing gets "
+            f"{percent(self.performance.guessing_error)} wrong.",
+            f"Certificate, for a second model fitted on 70% of the rows: {self.certificate}",
+            f"Suspects: {self.suspects}.",
+        ]
+        return "\n".join([*lines, *(f"Warning: {warning.text}" for warning in self.warnings)])
 
 
 def assess(
@@ -124,7 +142,7 @@ def assess(
     with warnings.catch_warnings(action="ignore", category=LoneRowWarning):  # A finding says it.
         model = clone(estimator).fit(source, y)
     schema, truth, classes = model._schema, labels.codes, labels.classes.tolist()
-    encoded = schema.encode(source, model.decimal, model.day_first)
+    encoded = encode(schema, source, model.decimal, model.day_first)
     written = {name: source.texts[name] for name in schema.of("number") if name in source.texts}
     if len(plain := plain_numbers(written)) == len(written):
         source = source.with_numbers(plain)  # Every refit would read them the same.

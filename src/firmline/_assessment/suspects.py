@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from firmline._assessment.performance import Answers
+from firmline._display import notebook_html
 from firmline._features.dates import days_as_text
 from firmline._features.schema import MEASURED, Schema
 from firmline._types import Floats, Numbers
+from firmline._wording import counted, quoted
 
 _LEAST_CONFIDENCE = 0.7
 # A cell is wild if it lies this many times farther from the median than most others do.
@@ -50,6 +52,20 @@ class Suspects:
     cells: list[WildCell]
     far_rows: list[int]
     label_doubt: Floats = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            *((row, "far from the rest in most columns") for row in self.far_rows),
+            *((c.row, f"{quoted(c.column)} is {c.value}, against {c.median}") for c in self.cells),
+            *((d.row, f"is {quoted(d.label)}, but like {quoted(d.likelier)}") for d in self.labels),
+        ]
+        return notebook_html(str(self), ("Row", "Why"), rows)
+
+    def __str__(self) -> str:
+        return (
+            f"{counted(len(self.labels), 'doubtful label')}, "
+            f"{counted(len(self.cells), 'wild cell')} and {counted(len(self.far_rows), 'wild row')}"
+        )
 
 
 def find_suspects(

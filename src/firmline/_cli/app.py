@@ -34,7 +34,9 @@ _READING = "Reading the file (all guessed if not given)"
 TableFile = Annotated[
     Path,
     typer.Argument(
-        metavar="TABLE", help="CSV, TSV, Excel, Parquet, ARFF or LIBSVM; - for standard input."
+        metavar="TABLE",
+        help="CSV, TSV, Excel, Parquet, ARFF or LIBSVM. A folder or a quoted pattern such as "
+        "'parts/*.csv' joins several files, and - is standard input.",
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
@@ -122,6 +124,10 @@ def fit(
             help="Treat a column as number, date, category or text. Repeatable.",
         ),
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster; 'local' starts one."),
+    ] = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
     separator: Separator = None,
@@ -145,6 +151,7 @@ def fit(
         positive,
         threshold,
         certified,
+        scheduler,
     )
     run_fit(FileOptions(table, sheet, separator, encoding, header, decimal, dates), options)
 
@@ -197,6 +204,17 @@ def evaluate(
 
 
 @app.command()
+def export(
+    model: ModelFile,
+    output: Annotated[Path, typer.Argument(metavar="OUTPUT", help="Such as model.onnx.")],
+) -> None:
+    """Write a model as ONNX, to run it without Python."""
+    from firmline._cli.export import run_export
+
+    run_export(model, output)
+
+
+@app.command()
 def reproduce(
     name: Annotated[Experiment, typer.Argument(metavar="NAME", help=", ".join(Experiment) + ".")],
     output: Annotated[Path, typer.Option(help="The folder for the figure and numbers.")] = Path(),
@@ -242,7 +260,7 @@ def main() -> None:
     except (ValueError, MissingExtraError) as error:
         _fail(str(error))
     except MemoryError:
-        _fail("There is not enough memory for this table. Use fewer rows or columns.")
+        _fail("There is not enough memory for this table. Use fewer columns, or fit --scheduler.")
 
 
 def _fail(message: str) -> None:

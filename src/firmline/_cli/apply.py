@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ import polars as pl
 
 from firmline._assessment.performance import Answers, measure
 from firmline._cli.console import complain, progress, say_fields
+from firmline._cli.date_orders import DateOrders
 from firmline._cli.inputs import (
     collecting_warnings,
     errors_in,
     named_columns,
+    open_batches,
     open_table,
     require_writable,
 )
@@ -29,30 +32,39 @@ from firmline._files.labels import as_text, match_labels, writable
 from firmline._files.libsvm import libsvm_matrix_for
 from firmline._files.model_file import load
 from firmline._files.predictions import prediction_frame, write_csv
+from firmline._files.several import files_named
 from firmline._files.table import Table
 from firmline._report.words import performance_fields
 from firmline._types import Floats, Integers
 from firmline._wording import counted, listed, quoted
 
+_MOST_NOTES = 30
+
 
 def run_predict(model_path: Path, file: FileOptions, output: Path | None, keep: list[str]) -> None:
     if output is not None:
-        require_writable(output, file.path, model_path)
+        require_writable(output, *files_named(file.path), model_path)
     model = load(model_path)
-    table = open_table(file, _needed_names(model))
-    notes = list(table.notes)
-    with errors_in(file.name, table):
-        kept = [writable(table.frame[name]) for name in named_columns(table, keep)]
-        predicted, logs = _answer(model, table, file, notes)
-    frame = prediction_frame(kept, model.classes_, model.classes_[predicted], np.exp(logs))
-    for note in notes:
+    notes: list[str] = []
+    date_orders = DateOrders()
+    for_terminal = output is None and sys.stdout.isatty()
+    with ExitStack() as stack:
+        stream = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
+        if not for_terminal:
+            stack.enter_context(progress("Predicting"))
+        for number, (name, table) in enumerate(open_batches(file, _needed_names(model))):
+            notes += [note for note in table.notes if note not in notes]
+            with errors_in(name, table):
+                kept = [writable(table.frame[column]) for column in named_columns(table, keep)]
+                predicted, logs = _answer(model, table, file, notes, date_orders=date_orders)
+            frame = prediction_frame(kept, model.classes_, model.classes_[predicted], np.exp(logs))
+            write_csv(frame, stream, for_terminal=for_terminal, header=number == 0)
+            del notes[_MOST_NOTES + 1 :]
+        stream.flush()
+    for note in notes[:_MOST_NOTES]:
         complain("warning", note)
-    if output is None:
-        write_csv(frame, sys.stdout.buffer, for_terminal=sys.stdout.isatty())
-        sys.stdout.flush()
-    else:
-        with replacing(output) as stream:
-            write_csv(frame, stream)
+    if len(notes) > _MOST_NOTES:
+        complain("warning", "Further warnings were left out.")
 
 
 def run_evaluate(model_path: Path, file: FileOptions, target: str | None, as_json: bool) -> None:
@@ -60,7 +72,7 @@ def run_evaluate(model_path: Path, file: FileOptions, target: str | None, as_jso
     target = target or getattr(model, "_target", None)
     table = open_table(file, [*_needed_names(model), *filter(None, [target])])
     notes = list(table.notes)
-    with errors_in(file.name, table):
+    with errors_in(file.name, table), progress("Predicting"):
         target = table.target if table.matrix is not None else target or table.target
         if target is None:
             raise ValueError("Say which column holds the true classes, with --target.")
@@ -97,14 +109,22 @@ def _true_classes(table: Table, target: str, classes: np.ndarray, notes: list[st
 
 
 def _answer(
-    model: Any, table: Table, file: FileOptions, notes: list[str], target: str | None = None
+    model: Any,
+    table: Table,
+    file: FileOptions,
+    notes: list[str],
+    target: str | None = None,
+    date_orders: DateOrders | None = None,
 ) -> tuple[Integers, Floats]:
     """Each row's predicted class, as a position among the model's, and log probabilities."""
-    with collecting_warnings(notes), progress("Predicting"):
+    with collecting_warnings(notes):
+        features = _features(model, table, file, target)
         if isinstance(model, FirmClassifier):
             # The flags of the fit described another file.
             model.set_params(decimal=file.decimal, day_first=file.day_first)
-        return model._answers(_features(model, table, file, target))
+            if date_orders is not None and file.day_first is None and table.matrix is None:
+                model._schema = date_orders.follow(model._schema, features)
+        return model._answers(features)
 
 
 def _needed_names(model: Any) -> list[str]:

@@ -53,6 +53,8 @@ def progress(what: str) -> Iterator[Callable[[int, int], None]]:
         yield log
         return
     columns = (SpinnerColumn(), TextColumn(what, markup=False), BarColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(what, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

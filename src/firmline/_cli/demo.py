@@ -8,7 +8,8 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer
 
 from firmline._cli.console import complain, say, say_fields
-from firmline._cli.fit import fit_table, summary_fields
+from firmline._cli.fit import summary_fields
+from firmline._cli.fitting import fit_table
 from firmline._cli.options import FileOptions, FitOptions
 from firmline._files.table import numbered_rows
 from firmline._wording import percent

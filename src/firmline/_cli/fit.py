@@ -2,49 +2,41 @@
 
 import json
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from firmline._assessment.study import Assessment, assess
-from firmline._cli.console import complain, progress, say_fields
-from firmline._cli.inputs import collecting_warnings, errors_in, open_table, require_writable
+from firmline._cli.console import complain, say_fields
+from firmline._cli.fitting import Fitted, fit_table
+from firmline._cli.inputs import open_table, require_writable
 from firmline._cli.options import FileOptions, FitOptions
-from firmline._cli.training import Training, split_table
-from firmline._estimators.firm import FirmClassifier
-from firmline._features.schema import USED
+from firmline._extras import require_extra
 from firmline._files.atomic import replacing
-from firmline._files.labels import match_labels
 from firmline._files.model_file import model_document
-from firmline._files.table import Table
+from firmline._files.several import common_folder, files_named, names_several
 from firmline._report import words
-from firmline._report.context import Context
 from firmline._report.page import report_html
 from firmline._wording import counted, listed, quoted
-
-
-@dataclass(frozen=True)
-class Fitted:
-    assessment: Assessment
-    context: Context
-    unlabelled_rows: int
 
 
 def run_fit(file: FileOptions, options: FitOptions) -> None:
     model_path = options.model or _beside(file, "model.json")
     report_path = options.report or _beside(file, "report.html")
-    require_writable(model_path, file.path)
-    require_writable(report_path, file.path, model_path)
-    table = open_table(file, [options.target] if options.target else [])
-    fitted = fit_table(table, file, options)
+    inputs = files_named(file.path)
+    require_writable(model_path, *inputs)
+    require_writable(report_path, *inputs, model_path)
+    if options.scheduler is None:
+        fitted = fit_table(
+            open_table(file, [options.target] if options.target else []), file, options
+        )
+    else:
+        fitted = _fit_on_cluster(options.scheduler, file, options)
     assessment, context = fitted.assessment, fitted.context
 
-    saved = assessment.certificate.model if options.certified else assessment.model
     contents = {
-        model_path: model_document(saved),
+        model_path: model_document(fitted.model),
         report_path: report_html(assessment, context).encode(errors="replace"),
     }
     # Neither file replaces an old one until both are written.
@@ -64,78 +56,38 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
         )
 
 
-def fit_table(table: Table, file: FileOptions, options: FitOptions) -> Fitted:
-    notes = list(table.notes)
-    with errors_in(file.name, table):
-        training = split_table(table, options, notes)
-        estimator = FirmClassifier(
-            method=options.method.value,
-            column_types=training.column_types or None,
-            decimal=file.decimal,
-            day_first=file.day_first,
-            positive=_positive_class(training, options.positive),
-            threshold=options.threshold,
+def _fit_on_cluster(address: str, file: FileOptions, options: FitOptions) -> Fitted:
+    if file.is_standard_input:
+        raise ValueError("--scheduler needs files that the workers can open, not standard input.")
+    if options.certified:
+        raise ValueError(
+            "With --scheduler the guarantee is for a sample, so --certified cannot be used."
         )
-    with (
-        errors_in(file.name, training.table),
-        collecting_warnings(notes),
-        progress("Fitting and checking") as advance,
-    ):
-        assessment = assess(
-            training.source,
-            training.labels,
-            estimator=estimator,
-            groups=training.groups,
-            progress=advance,
-        )
-        if not assessment.model._schema.of(*USED):
-            [(_, dropped)] = words.column_fields(assessment.model.column_types_)
-            raise ValueError(
-                f"No column is left to learn from, after dropping {dropped}. "
-                "--type COLUMN=TYPE overrules a type."
-            )
-    context = Context(
-        file.name if file.is_standard_input else file.path.name,
-        table.description,
-        training.labels.name,
-        training.table.lines,
-        table.line_word,
-        notes,
-        None if training.groups is None else training.groups.name,
-        options.certified,
-    )
-    return Fitted(assessment, context, training.unlabelled_rows)
+    require_extra("dask", "--scheduler")
+    from firmline._cli.cluster import cluster_at
+    from firmline._cli.fit_parts import fit_in_parts
+
+    with cluster_at(address):
+        return fit_in_parts(file, options)
 
 
 def summary_fields(fitted: Fitted) -> words.Fields:
     assessment, context = fitted.assessment, fitted.context
     model, counts = assessment.model, np.sum(assessment.performance.confusion, axis=1)
-    saved = assessment.certificate.model if context.saves_certified else model
     classes = (
         f"{quoted(label)} ({counted(count, 'row')})"
         for label, count in zip(model.classes_.tolist(), counts.tolist(), strict=True)
     )
+    in_sample = "" if context.sampled_from is None else " in the sample"
     return [
-        ("Table", f"{context.name}: {counted(len(context.lines), 'row')}, {context.description}"),
-        ("Target", f"{quoted(context.target)}: {listed(classes, 12, quote=False)}"),
-        *words.column_fields(saved.column_types_),
+        ("Table", f"{context.name}: {counted(context.n_rows, 'row')}, {context.description}"),
+        ("Target", f"{quoted(context.target)}: {listed(classes, 12, quote=False)}{in_sample}"),
+        *words.column_fields(fitted.model.column_types_),
         *words.performance_fields(assessment.performance, words.resampling(assessment, context)),
         ("Guarantee", words.guarantee(assessment, context)),
         ("Goes by", listed(model.explain().importance)),
         ("Suspects", words.suspects_text(assessment, context)),
     ]
-
-
-def _positive_class(training: Training, given: str | None) -> Any:
-    if given is None:
-        return None
-    classes = np.unique(training.labels.to_numpy())
-    position = match_labels(pl.Series([given]), classes)[0]
-    if position < 0:
-        raise ValueError(
-            f"--positive must be one of {listed(classes.tolist())}; got {quoted(given)}."
-        )
-    return classes.tolist()[position]
 
 
 def _as_json(fitted: Fitted) -> dict[str, Any]:
@@ -148,11 +100,12 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
 
     separation = assessment.separation
     return {
-        "rows": len(lines),
+        "rows": context.n_rows,
+        "assessed_rows": len(lines),
         "unlabelled_rows": fitted.unlabelled_rows,
         "target": context.target,
-        "classes": assessment.model.classes_.tolist(),
-        "columns": assessment.model.column_types_,
+        "classes": fitted.model.classes_.tolist(),
+        "columns": fitted.model.column_types_,
         **asdict(assessment.performance),
         "certificate": {
             "error_bound": certificate.error_bound,
@@ -181,9 +134,15 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
 
 
 def _beside(file: FileOptions, ending: str) -> Path:
-    """Such as patients.model.json for patients.csv.gz."""
+    """Such as patients.model.json for patients.csv.gz, or for patients/*.csv."""
     if file.is_standard_input:
         return Path(f"stdin.{ending}")
+    if names_several(file.path):
+        folder = common_folder(file.path)
+        # A pattern in the current folder must not send its results to the folder above.
+        return (
+            Path() if folder == Path.cwd().resolve() else folder.parent
+        ) / f"{folder.name}.{ending}"
     name = file.path.name
     stem = Path(name[:-3] if name.lower().endswith(".gz") else name).stem
     return file.path.parent / f"{stem}.{ending}"

@@ -2,29 +2,67 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from firmline._cli.console import progress
 from firmline._cli.options import FileOptions
 from firmline._estimators.firm import TableWarning
 from firmline._features.source import CellError
+from firmline._files.batches import read_batches
 from firmline._files.reading import read_table
-from firmline._files.table import Hints, Table
-from firmline._wording import quoted
+from firmline._files.several import files_named, joined, names_several, require_same_columns
+from firmline._files.table import Hints, NoRowsError, Table
+from firmline._wording import counted, quoted
 
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _FLAGS = {"decimal": "--decimal point or comma", "day_first": "--dates day-first or month-first"}
 
 
-def open_table(file: FileOptions, names: Iterable[str]) -> Table:
+def file_hints(file: FileOptions, names: Iterable[str]) -> Hints:
     separator = file.separator and _SEPARATOR_WORDS.get(file.separator, file.separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise ValueError(f"--separator takes one character, or 'tab'; got {quoted(separator)}.")
-    hints = Hints(tuple(names), file.header, separator, file.encoding, file.sheet)
-    with errors_in(file.name), progress("Reading"):
-        return read_table(file.path, hints)
+    return Hints(tuple(names), file.header, separator, file.encoding, file.sheet)
+
+
+def open_table(file: FileOptions, names: Iterable[str]) -> Table:
+    hints = file_hints(file, names)
+    if not names_several(file.path):
+        with errors_in(file.name), progress("Reading"):
+            return read_table(file.path, hints)
+    tables: list[Table] = []
+    with progress("Reading"):
+        for name, table in _each_table(file, lambda path: [read_table(path, hints)]):
+            with errors_in(name):
+                table = require_same_columns(table, (tables[0] if tables else table).frame.columns)
+            tables.append(replace(table, notes=[f"{name}: {note}" for note in table.notes]))
+    with errors_in(file.name):
+        description = f"{tables[0].description}, in {counted(len(tables), 'file')}"
+        return replace(joined(tables), description=description)
+
+
+def open_batches(file: FileOptions, names: Iterable[str]) -> Iterator[tuple[str, Table]]:
+    """The rows a batch at a time, each with the name of its file."""
+    return _each_table(file, partial(read_batches, hints=file_hints(file, names)))
+
+
+def _each_table(
+    file: FileOptions, read: Callable[[Path], Iterable[Table]]
+) -> Iterator[tuple[str, Table]]:
+    """Among several files, those with no rows are passed over."""
+    paths, is_empty = files_named(file.path), True
+    for path in paths:
+        name = replace(file, path=path).name
+        with errors_in(name), suppress(*[NoRowsError] * (len(paths) > 1)):
+            for table in read(path):
+                is_empty = False
+                yield name, table
+    if is_empty:
+        raise ValueError(f"{file.name}: There are no rows.")
 
 
 def named_columns(table: Table, wanted: list[str]) -> list[str]:

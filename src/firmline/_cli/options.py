@@ -65,6 +65,7 @@ class FitOptions:
     positive: str | None = None
     threshold: float | None = None
     certified: bool = False
+    scheduler: str | None = None
 
 
 class Experiment(StrEnum):

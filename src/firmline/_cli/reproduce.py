@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
+from firmline._assessment.columns import plain_matrix
 from firmline._cli.console import complain, progress, say_fields
 from firmline._cli.inputs import collecting_warnings, errors_in, open_table, require_writable
 from firmline._cli.options import Experiment, FileOptions, FitOptions, ReproduceOptions
@@ -18,9 +18,11 @@ from firmline._experiments.input_noise import LabelledRows, input_noise
 from firmline._experiments.journal import Journal
 from firmline._experiments.run import Outcome, Run
 from firmline._extras import require_extra
+from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._files.atomic import replacing
 from firmline._files.predictions import write_csv
+from firmline._matrices.entries import dense
 from firmline._wording import listed, quoted
 
 _MOST_VALUES = 50_000_000
@@ -89,12 +91,11 @@ def _labelled_rows(path: Path, options: ReproduceOptions) -> LabelledRows:
         training = split_table(table, FitOptions(target), notes)
     with errors_in(file.name, training.table), collecting_warnings(notes):
         source = training.source
-        reading = Reading(training.column_types)
-        encoded = infer_schema(source, np.ones(source.n_rows), reading).schema.encode(source)
-        matrix = sparse.hstack([sparse.csr_array(encoded.measures), encoded.indicators], "csr")
+        schema = infer_schema(source, np.ones(source.n_rows), Reading(training.column_types)).schema
+        matrix = plain_matrix(schema, encode(schema, source)).values
         if not 0 < np.prod(matrix.shape) <= _MOST_VALUES:
             raise ValueError(f"The experiment takes 1 to {_MOST_VALUES:,} usable cells.")
-        X, labels = matrix.toarray(), training.labels.cast(pl.String).to_numpy().astype(str)
+        X, labels = dense(matrix), training.labels.cast(pl.String).to_numpy().astype(str)
         wanted = options.classes.split(",") if options.classes else np.unique(labels).tolist()
         if len(set(wanted)) < 2 or not set(wanted) <= set(labels):
             raise ValueError(
@@ -104,4 +105,4 @@ def _labelled_rows(path: Path, options: ReproduceOptions) -> LabelledRows:
     for note in notes:
         complain("warning", note)
     rows = np.isin(labels, wanted)
-    return LabelledRows(np.where(np.isnan(X), np.nanmean(X, axis=0), X)[rows], labels[rows])
+    return LabelledRows(X[rows], labels[rows])

@@ -27,14 +27,31 @@ class Training:
     groups: pl.Series | None
 
 
-def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training:
+def target_column(table: Table, options: FitOptions) -> str:
     wanted = options.target or table.target
     if wanted is None:
         raise ValueError(
             "Say which column holds the classes, with --target. "
             f"The columns are {listed(table.frame.columns, 15)}."
         )
-    target = table.target if table.matrix is not None and table.target else table.column(wanted)
+    return table.target if table.matrix is not None and table.target else table.column(wanted)
+
+
+def feature_source(table: Table, target: str, dropped: list[str]) -> Source:
+    if table.matrix is not None:
+        return libsvm_source(table.matrix)
+    if table.frame.width == 1:
+        raise ValueError(
+            f"The table has no column besides {quoted(target)}. If it should have, name its "
+            "separator with --separator."
+        )
+    # What is dropped need not be readable.
+    blanks = [pl.lit(None, pl.String).alias(name) for name in dropped]
+    return as_source(table.frame.with_columns(blanks).drop(pl.selectors.by_name(target)))
+
+
+def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training:
+    target = target_column(table, options)
     types = dict.fromkeys(table.categories, "category") | _given_types(table, options.types)
     dropped = named_columns(table, options.drop)
     if target in dropped:
@@ -56,17 +73,7 @@ def split_table(table: Table, options: FitOptions, notes: list[str]) -> Training
             f"({table.line_word} {listed(unlabelled)})."
         )
         table = table.take(np.flatnonzero(labels.is_labelled))
-    if table.matrix is None and table.frame.width == 1:
-        raise ValueError(
-            f"The table has no column besides {quoted(target)}. If it should have, name its "
-            "separator with --separator."
-        )
-    if table.matrix is None:
-        # What is dropped need not be readable.
-        blanks = [pl.lit(None, pl.String).alias(name) for name in dropped]
-        source = as_source(table.frame.with_columns(blanks).drop(pl.selectors.by_name(target)))
-    else:
-        source = libsvm_source(table.matrix)
+    source = feature_source(table, target, dropped)
     groups = None if group is None else as_text(table.frame[group]).rename(group)
     return Training(table, source, labels.values, types, len(unlabelled), groups)
 

@@ -1,18 +1,25 @@
 """What every classifier shares: the step from scores to predictions."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._estimators.validation import Labels, check_labels, check_numbers
+from firmline._display import notebook_html
+from firmline._estimators.distributed.chunks import Chunk, as_chunked, errors_in_part
+from firmline._estimators.distributed.survey import Survey
+from firmline._estimators.validation import Labels, check_labels, check_numbers, check_part_numbers
+from firmline._matrices.parts import is_dask
 from firmline._objectives.logistic import log_probabilities
-from firmline._solvers.rows import Sample
+from firmline._solvers.rows import Sample, Spread
 from firmline._types import Floats, Integers, Numbers
 
 # Differences between two such scores are still finite.
@@ -32,13 +39,36 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """The log odds of ``classes_[1]`` for two classes, and a score per class for more."""
         check_is_fitted(self)
+        if is_dask(X):
+            return self._lazily("decision_function", X)
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
+        if is_dask(X):
+            return self._lazily("predict", X)
         scores = self.decision_function(X)
         return self.classes_[self._decide(scores)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of the rows that are predicted right."""
+        table = as_chunked(X, y, sample_weight)
+        if table is None:
+            return float(super().score(X, y, sample_weight))
+        check_is_fitted(self)
+        right, total = table.chunks.reduce(self._weigh_answers, np.add)
+        return float(right / total)
+
+    def _weigh_answers(self, chunk: Chunk) -> Floats:
+        with errors_in_part(chunk.place):
+            return chunk.weights.sum() * np.array([self.score(chunk.X, chunk.y, chunk.weights), 1])
+
+    def _lazily(self, method: str, X: Any) -> Any:
+        from firmline._estimators.distributed.dask_input import lazily
+
+        check_is_fitted(self)
+        return lazily(self, method, X)
 
     def _decide(self, scores: Floats) -> Integers:
         """Positions among the classes, for the output of `decision_function`."""
@@ -51,11 +81,27 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`. It is finite even where a probability rounds to 0."""
-        return self._answers(X)[1]
+        return self._lazily("predict_log_proba", X) if is_dask(X) else self._answers(X)[1]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of ``classes_``."""
         return np.exp(self.predict_log_proba(X))
+
+    def _learnt_html(self) -> str:
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """scikit-learn's diagram, followed by what the fit found."""
+        bundle: dict[str, str] = super()._repr_mimebundle_(**kwargs)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():
+            bundle["text/html"] += self._learnt_html()
+        return bundle
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if get_config()["display"] != "diagram":
+            raise AttributeError("scikit-learn is set to display estimators as text.")
+        return lambda: self._repr_mimebundle_()["text/html"]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -72,7 +118,20 @@ class LinearClassifier(ScoreClassifier):
     coef_: Floats
     intercept_: Floats
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Labels]:
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample | Spread, Labels]:
+        table = as_chunked(X, y, sample_weight)
+        if table is None:
+            return self._sample(X, y, sample_weight)
+        n_columns = check_numbers(self, table.columns, reset=True).shape[1]
+        survey = Survey(table.chunks.map(_with_numbers), n_columns, self.class_weight)
+        return survey.spread(), survey.labels
+
+    def _sample(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Labels]:
+        if is_dask(X):
+            raise TypeError(
+                f"{type(self).__name__} needs its rows in memory. Call X.compute(), or use "
+                "MixupClassifier, RobuCoPClassifier or FirmClassifier, which take Dask data."
+            )
         X = check_numbers(self, X, reset=True)
         labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
         return labels.sample(X if labels.kept is None else X[labels.kept]), labels
@@ -86,6 +145,20 @@ class LinearClassifier(ScoreClassifier):
 
     def _scores(self, X: Any) -> Floats:
         return linear_scores(check_numbers(self, X, reset=False), self.coef_.T, self.intercept_)
+
+    def _learnt_html(self) -> str:
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        order = np.argsort(-np.abs(self.coef_).max(axis=0), kind="stable")
+        return notebook_html(
+            "The coefficients, largest first, in the units of X.",
+            ["Column", *(f"For {label}" for label in self.classes_[-len(self.coef_) :])],
+            ([names[column], *self.coef_[:, column].tolist()] for column in order),
+        )
+
+
+def _with_numbers(chunk: Chunk) -> Chunk:
+    with errors_in_part(chunk.place):
+        return replace(chunk, X=check_part_numbers(chunk.X))
 
 
 def linear_scores(X: Numbers, coef: Floats, intercept: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from firmline._additive.effects import indicator_functions, number_functions
 from firmline._additive.model import Additive
+from firmline._display import notebook_html
 from firmline._features.schema import MEASURED, USED, Schema
 from firmline._types import Floats
 from firmline._wording import counted, listed, percent, quoted
@@ -50,12 +51,16 @@ class Explanation:
         contribution to the scores (log odds, for two classes) over the training rows.
     far_rows : list of int
         The training rows that were left out for being far from the rest in most columns.
+        A fit to Dask data leaves such rows out too, but does not list them.
     """
 
     choices: list[Choice]
     reason: str
     importance: dict[str, float]
     far_rows: list[int]
+
+    def _repr_html_(self) -> str:
+        return notebook_html(str(self), ("Column", "Importance"), self.importance.items())
 
     def __str__(self) -> str:
         lines = [self.reason]
@@ -85,6 +90,18 @@ class Effect:
 
     values: np.ndarray
     scores: Floats
+
+    def _repr_html_(self) -> str:
+        scores = self.scores.reshape(len(self.values), -1).tolist()
+        names = (
+            ["Log odds"]
+            if self.scores.ndim == 1
+            else [f"classes_[{i}]" for i in range(len(scores[0]))]
+        )
+        # A curve has too many points to list.
+        step = 1 if self.values.dtype == object else max(len(scores) // 10, 1)
+        rows = [[value, *own] for value, own in zip(self.values, scores, strict=True)][::step]
+        return notebook_html("What this column adds to the score.", ["Value", *names], rows)
 
 
 def explanation_of(schema: Schema, additive: Additive) -> Explanation:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -12,15 +13,20 @@ from scipy.special import logit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._additive.blend import Recipe, fit_blend
+from firmline._additive.blend import Recipe, Rest, fit_blend
 from firmline._additive.model import additive_model
 from firmline._estimators.base import ScoreClassifier
+from firmline._estimators.distributed.chunks import as_chunked
+from firmline._estimators.distributed.encoded import EncodedParts, with_source
+from firmline._estimators.distributed.survey import Survey
 from firmline._estimators.explanation import Effect, Explanation, effect_of, explanation_of
 from firmline._estimators.single_method import METHODS, fit_single_method
 from firmline._estimators.validation import check_labels, warn_of_lone_rows
+from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._features.schema import USED, Encoded
 from firmline._features.source import as_source
+from firmline._solvers.rows import Pilot
 from firmline._threads import row_threads
 from firmline._types import Floats, Integers
 from firmline._wording import listed, quoted
@@ -119,21 +125,38 @@ class FirmClassifier(ScoreClassifier):
             raise ValueError(
                 f"method must be 'auto', 'mixup', 'robucop' or 'balaboost'; got {self.method!r}."
             )
-        source = as_source(X)
-        labels = check_labels(y, source.n_rows, sample_weight, self.class_weight)
+        table = as_chunked(X, y, sample_weight)
+        survey = None
+        if table is None:
+            source, name = as_source(X), getattr(y, "name", None)
+            labels = check_labels(y, source.n_rows, sample_weight, self.class_weight)
+            pilot = Pilot(
+                labels.sample(source if labels.kept is None else source.take(labels.kept))
+            )
+        elif self.method == "balaboost":
+            raise TypeError("method='balaboost' needs the rows in memory. Use another method.")
+        else:
+            survey = Survey(
+                table.chunks.map(with_source), table.columns.shape[1], self.class_weight
+            )
+            labels, pilot, name = survey.labels, survey.pilot(), table.target
         self._decision_rule(labels.classes)
-        if labels.kept is not None:
-            source = source.take(labels.kept)
-        inferred = infer_schema(source, labels.sample_weights, reading)
-        encoded = inferred.schema.encode(source, self.decimal, self.day_first)
-        sample = labels.sample(None)
+        source, sample = pilot.sample.X, pilot.sample
+        inferred = infer_schema(source, sample.sample_weights, reading, pilot.share)
+        read = partial(encode, inferred.schema, decimal=self.decimal, day_first=self.day_first)
+        encoded, parts = read(source), None
+        if survey is not None and not pilot.is_whole:
+            parts = EncodedParts(survey.numbered, read, labels.class_weights)
         with row_threads():
             if self.method == "auto" or not inferred.schema.of(*USED):
-                blend = fit_blend(encoded, sample, self._recipe)
+                rest = parts and Rest(pilot.share, parts.spread)
+                blend = fit_blend(encoded, sample, self._recipe, rest)
             else:
-                blend = fit_single_method(self.method, encoded, sample)
-            additive = additive_model(blend, inferred.schema, encoded, labels.sample_weights)
-        if labels.kept is not None:
+                blend = fit_single_method(self.method, encoded, sample, parts)
+            additive = additive_model(blend, inferred.schema, encoded, sample.sample_weights)
+        if survey is not None:
+            additive = structs.replace(additive, far_rows=[])
+        elif labels.kept is not None:
             additive = structs.replace(additive, far_rows=labels.kept[blend.far_rows].tolist())
         for note in [*inferred.notes, *encoded.notes]:
             warnings.warn(TableWarning(note), stacklevel=2)
@@ -142,7 +165,6 @@ class FirmClassifier(ScoreClassifier):
         warn_of_lone_rows(labels)
 
         self._schema, self._additive = inferred.schema, additive
-        name = getattr(y, "name", None)
         self._target = name if isinstance(name, str) and name else None
         self.classes_ = labels.classes
         self.n_features_in_ = source.width
@@ -228,13 +250,16 @@ class FirmClassifier(ScoreClassifier):
         source = as_source(X)
         if not hasattr(self, "feature_names_in_"):  # Then only positions can match.
             source = replace(source, given_names=None)
-        encoded = self._schema.encode(source, self.decimal, self.day_first)
+        encoded = encode(self._schema, source, self.decimal, self.day_first)
         for note in encoded.notes:
             warnings.warn(TableWarning(note), stacklevel=4)
         return encoded
 
     def _scores(self, X: Any) -> Floats:
         return self._additive.scores(self._encode(X))
+
+    def _learnt_html(self) -> str:
+        return self.explain()._repr_html_()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,6 @@
 """The two Laplace PAC-Bayes classifiers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -10,13 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from firmline._estimators import parameters
 from firmline._estimators.base import LinearClassifier, linear_scores, warn_not_converged
-from firmline._estimators.validation import check_numbers, warn_of_lone_rows
+from firmline._estimators.validation import Labels, check_numbers, warn_of_lone_rows
 from firmline._laplace.balaboost import BaLaBoostNewton
 from firmline._laplace.boosting import BaLaBoostRounds
 from firmline._laplace.fit import LaplaceFit, fit_laplace
 from firmline._laplace.learner import Learner, scaled_rows
 from firmline._laplace.robucop import RobuCoP
 from firmline._laplace.row_tails import row_lengths
+from firmline._laplace.spread import SpreadRobuCoP
 from firmline._threads import row_threads
 from firmline._types import Floats, Numbers
 
@@ -28,17 +29,17 @@ class _LaplaceClassifier(LinearClassifier):
     c: float | Literal["auto"]
     calibrate: bool
 
-    def _learner_factory(self) -> Callable[[Numbers], Learner]:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, c: float | None, calibrated: bool
+    ) -> tuple[LaplaceFit, Labels]:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix or numeric data frame. Weights act as repeated rows."""
-        make_learner = self._learner_factory()
         c = parameters.number_or_auto("c", self.c, positive=True)
         calibrated = parameters.flag("calibrate", self.calibrate)
         with row_threads():
-            sample, labels = self._training_data(X, y, sample_weight)
-            fit = fit_laplace(sample, make_learner, c, calibrated=calibrated)
+            fit, labels = self._learn(X, y, sample_weight, c, calibrated)
         warn_of_lone_rows(labels)
         self._adopt(labels.classes, fit)
         if not all(posterior.converged for posterior in fit.posteriors):
@@ -121,9 +122,20 @@ class RobuCoPClassifier(_LaplaceClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _learner_factory(self) -> Callable[[Numbers], Learner]:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, c: float | None, calibrated: bool
+    ) -> tuple[LaplaceFit, Labels]:
         stopping = parameters.stopping(self.tol, self.max_iter)
-        return partial(RobuCoP, stopping=stopping, gibbs=parameters.flag("gibbs", self.gibbs))
+        gibbs = parameters.flag("gibbs", self.gibbs)
+        sample, labels = self._training_data(X, y, sample_weight)
+        fit = fit_laplace(
+            sample,
+            partial(RobuCoP, stopping=stopping, gibbs=gibbs),
+            c,
+            calibrated=calibrated,
+            make_finisher=partial(SpreadRobuCoP, stopping=stopping, gibbs=gibbs),
+        )
+        return fit, labels
 
 
 def _boosts(model: "BaLaBoostClassifier") -> bool:
@@ -188,7 +200,9 @@ class BaLaBoostClassifier(_LaplaceClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _learner_factory(self) -> Callable[[Numbers], Learner]:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, c: float | None, calibrated: bool
+    ) -> tuple[LaplaceFit, Labels]:
         stopping = parameters.stopping(self.tol, self.max_iter)
         equal_rows = parameters.flag("equal_rows", self.equal_rows)
         n_rounds = None if self.n_rounds is None else parameters.count("n_rounds", self.n_rounds)
@@ -202,7 +216,8 @@ class BaLaBoostClassifier(_LaplaceClassifier):
                 return BaLaBoostNewton(features, stopping, shrinkage)
             return BaLaBoostRounds(features, n_rounds, shrinkage)
 
-        return make
+        sample, labels = self._sample(X, y, sample_weight)
+        return fit_laplace(sample, make, c, calibrated=calibrated), labels
 
     def _adopt(self, classes: np.ndarray, fit: LaplaceFit) -> None:
         super()._adopt(classes, fit)

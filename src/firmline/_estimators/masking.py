@@ -11,7 +11,7 @@ from firmline._matrices.moments import column_moments
 from firmline._objectives.masking import masked_pairs
 from firmline._objectives.mixing import BetaMixing, Mixing
 from firmline._solvers.mixup_fit import MixupSettings, fit_mixup
-from firmline._solvers.rows import Sample
+from firmline._solvers.rows import Rows, Sample
 from firmline._threads import row_threads
 
 
@@ -31,7 +31,7 @@ class MaskMixupClassifier(LinearClassifier):
     alpha : float, default=1.0
         The share λ of columns that a row keeps is drawn from Beta(alpha, alpha).
     l2 : float or "auto", default="auto"
-        The penalty. "auto" is the columns' mean variance divided by the number of rows.
+        The penalty. "auto" is a typical column's variance divided by the number of rows.
     mask : "bernoulli" or "contiguous", default="bernoulli"
         "bernoulli" keeps each column with probability λ, and mixes the labels by λ.
         "contiguous" replaces one run of columns, and mixes the labels by its length.
@@ -88,13 +88,10 @@ class MaskMixupClassifier(LinearClassifier):
         if self.mask not in ("bernoulli", "contiguous"):
             raise ValueError(f"mask must be 'bernoulli' or 'contiguous'; got {self.mask!r}.")
         with row_threads():
-            sample, labels = self._training_data(X, y, sample_weight)
+            sample, labels = self._sample(X, y, sample_weight)
             rows = sample.merged()
             if l2 is None:
-                variance = np.mean(column_moments(rows.X, rows.targets.weights).spread ** 2)
-                l2 = float(variance or 1) / max(
-                    float(sample.sample_weights.sum()), len(rows.observations)
-                )
+                l2 = _typical_variance(rows) / max(sample.total_weight, len(rows.observations))
             mixed, targets = masked_pairs(
                 rows.X, rows.targets, mixing, contiguous=self.mask == "contiguous", seed=seed
             )
@@ -110,3 +107,9 @@ class MaskMixupClassifier(LinearClassifier):
         self._set_model(labels.classes, fit.coef, fit.intercept)
         self.l2_, self.n_iter_ = l2, fit.n_iter
         return self
+
+
+def _typical_variance(rows: Rows) -> float:
+    """Weighted by itself, or the nearly empty columns of sparse data would bring it to nothing."""
+    variances = column_moments(rows.X, rows.targets.weights).spread ** 2
+    return float(variances / variances.sum() @ variances) if variances.any() else 1.0

@@ -57,8 +57,8 @@ class MixupClassifier(LinearClassifier):
         The `alpha` used; None if `mixing` was given.
     l2_ : float
         The penalty used.
-    pairs_ : "all" or "balanced"
-        "balanced" if a fixed sample of pairs stood in for all of them, which happens with
+    pairs_ : "all" or "sampled"
+        "sampled" if a fixed sample of pairs stood in for all of them, which happens with
         more than two classes and more than 2,000 distinct rows.
     n_iter_ : int
     n_features_in_ : int
@@ -114,7 +114,7 @@ class MixupClassifier(LinearClassifier):
         self._set_model(labels.classes, fit.coef, fit.intercept)
         self.alpha_ = fit.mixing.alpha if isinstance(fit.mixing, BetaMixing) else None
         self.l2_ = fit.l2
-        self.pairs_ = "all" if fit.mixes_all_pairs else "balanced"
+        self.pairs_ = "all" if fit.mixes_all_pairs else "sampled"
         self.n_iter_ = fit.n_iter
         return self
 

@@ -2,12 +2,16 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from firmline._additive.basis import learn_basis
 from firmline._additive.blend import Blend, Ingredient
+from firmline._estimators.distributed.chunks import ChunkedTable
+from firmline._estimators.distributed.encoded import EncodedParts
 from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
 from firmline._estimators.mixup import MixupClassifier
 from firmline._estimators.validation import LoneRowWarning
@@ -23,10 +27,22 @@ METHODS = {
 }
 
 
-def fit_single_method(method: str, encoded: Encoded, sample: Sample) -> Blend:
+def fit_single_method(
+    method: str, encoded: Encoded, sample: Sample, parts: EncodedParts | None
+) -> Blend:
+    """With `parts`, the sample only sets the scales, and the fit is on all the rows."""
     weights = sample.targets_for(sample.labels, sample.sample_weights).weights
     basis = learn_basis(encoded.measures, weights, straight=True)
-    coef, intercept = linear_model(method, replace(sample, X=basis.expand(encoded)))
+    sample = replace(sample, X=basis.expand(encoded))
+    if parts is None:
+        coef, intercept = linear_model(method, sample)
+    else:
+        factors = _column_factors(sample)
+        table = parts.table(None, partial(basis.expand_times, matrix=sparse.diags_array(factors)))
+        columns = np.zeros((1, len(factors)))
+        coef, intercept = _fit(
+            method, parts.class_weights, factors, ChunkedTable(table, columns), None
+        )
     name = METHODS[method].__name__.removesuffix("Classifier")
     ingredient = Ingredient(name, None, 1.0, 0.0, 1.0, None)
     return Blend(basis, coef, intercept, [ingredient], "as asked", np.zeros(0, dtype=int))
@@ -34,11 +50,20 @@ def fit_single_method(method: str, encoded: Encoded, sample: Sample) -> Blend:
 
 def linear_model(method: str, sample: Sample) -> tuple[Floats, Floats]:
     """Coefficients and intercepts for the sample's columns."""
-    # A column made wide by a wild cell would otherwise escape the penalty.
-    spreads = column_moments(sample.X, sample.sample_weights / sample.sample_weights.sum()).spread
-    factors = 1 / np.maximum(spreads, 1)
-    model = METHODS[method](class_weight=dict(enumerate(sample.class_weights)))
+    factors = _column_factors(sample)
+    X = sample.X @ sparse.diags_array(factors)
+    return _fit(method, sample.class_weights, factors, X, sample.labels, sample.sample_weights)
+
+
+def _column_factors(sample: Sample) -> Floats:
+    """A column made wide by a wild cell would otherwise escape the penalty."""
+    spreads = column_moments(sample.X, sample.sample_weights / sample.total_weight).spread
+    return 1 / np.maximum(spreads, 1)
+
+
+def _fit(method: str, class_weights: Floats, factors: Floats, *data: Any) -> tuple[Floats, Floats]:
+    model = METHODS[method](class_weight=dict(enumerate(class_weights)))
     # The caller gives this warning, with the classes' real names.
     with warnings.catch_warnings(action="ignore", category=LoneRowWarning):
-        model.fit(sample.X @ sparse.diags_array(factors), sample.labels, sample.sample_weights)
+        model.fit(*data)
     return model.coef_.T * factors[:, None], model.intercept_

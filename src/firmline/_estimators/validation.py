@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
@@ -17,6 +18,8 @@ from firmline._solvers.rows import Sample
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
 from firmline._wording import listed
+
+_AS_FLOATS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class LoneRowWarning(UserWarning):
@@ -38,17 +41,25 @@ class Labels:
         return Sample(X, self.codes, self.sample_weights, self.class_weights)
 
 
-def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
+def require_labels(y: Any) -> None:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
+
+
+def label_array(y: Any) -> np.ndarray:
+    require_labels(y)
     if type(getattr(y, "dtype", None)).__module__.startswith("pandas"):
         y = y.to_numpy(dtype=object)  # scikit-learn would turn nullable types into floats.
-    y = column_or_1d(y, warn=True)
+    return column_or_1d(y, warn=True)
+
+
+def check_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> Labels:
+    y = label_array(y)
     if len(y) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: X has {n_rows} and y has {len(y)}."
         )
-    classes, codes = _number_classes(y)
+    classes, codes = number_classes(y)
     weights = parameters.sample_weights(sample_weight, n_rows)
     class_weights = _class_weights(class_weight, classes, y, weights)
 
@@ -83,32 +94,30 @@ def warn_of_lone_rows(labels: Labels) -> None:
 
 def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Numbers:
     """X as an array of floats or a CSR array, with every value finite."""
-    X = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=False,
-    )
+    X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
+    limit = LARGEST_VALUE if reset else np.finfo(float).max
+    return _within(X, limit, getattr(estimator, "feature_names_in_", None))
+
+
+def check_part_numbers(X: Any) -> Numbers:
+    """The same for one part of a training table."""
+    names = getattr(X, "columns", None)
+    return _within(check_array(X, input_name="X", **_AS_FLOATS), LARGEST_VALUE, names)
+
+
+def _within(X: Numbers, limit: float, names: Any) -> Numbers:
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=float)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    limit = LARGEST_VALUE if reset else np.finfo(float).max
-    _require_within(X, limit, getattr(estimator, "feature_names_in_", None))
-    return X
-
-
-def _require_within(X: Numbers, limit: float, names: np.ndarray | None) -> None:
     values = X.data[:, None] if sparse.issparse(X) else X
 
     def is_within(block: slice) -> bool:
         return -limit <= float(values[block].min()) and float(values[block].max()) <= limit
 
     if all(map_blocks(is_within, len(values), rows_per_block(values.shape[1]))):
-        return
+        return X
     row, column = np.argwhere(~(np.abs(values, dtype=float) <= limit))[0]
     value = values[row, column]
     if sparse.issparse(X):
@@ -121,7 +130,7 @@ def _require_within(X: Numbers, limit: float, names: np.ndarray | None) -> None:
     raise ValueError(f"X contains {value:g} in {place}, too large to fit. Rescale that column.")
 
 
-def _number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
+def number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
     if y.dtype.kind in "fO":
         for row in np.flatnonzero(_is_gap(y))[:1]:
             raise ValueError(f"y contains NaN or None in row {row}. Drop the rows with no label.")

@@ -17,15 +17,9 @@ from firmline._features.categories import (
     tally_levels,
 )
 from firmline._features.dates import DateText
-from firmline._features.numbers import Decimal, NumberText
-from firmline._features.schema import (
-    MEASURED,
-    Kind,
-    Schema,
-    plain_numbers,
-    require_usable,
-    table_decimal,
-)
+from firmline._features.encoding import require_usable
+from firmline._features.numbers import Decimal, NumberText, plain_numbers, table_decimal
+from firmline._features.schema import MEASURED, Kind, Schema
 from firmline._features.source import Source
 from firmline._features.text import find_name
 from firmline._features.vocabulary import Vocabulary, learn_vocabulary
@@ -63,13 +57,17 @@ class Inferred:
     doubts: list[Doubt]
 
 
-def infer_schema(source: Source, weights: Floats, reading: Reading) -> Inferred:
-    """A row's weight counts as that many rows, and as at least one."""
-    return _Inference(source, np.maximum(weights, 1), reading).run()
+def infer_schema(source: Source, weights: Floats, reading: Reading, share: float = 1) -> Inferred:
+    """A row's weight counts as that many rows, and as at least one.
+
+    `share` says how much of the table the source is, if it is a sample.
+    """
+    return _Inference(source, np.maximum(weights, 1), reading, share).run()
 
 
 class _Inference:
-    def __init__(self, source: Source, counts: Floats, reading: Reading) -> None:
+    def __init__(self, source: Source, counts: Floats, reading: Reading, share: float) -> None:
+        self._share = share
         self._source, self._counts, self._reading = source, counts, reading
         self._kinds = _given_kinds(source, reading)
         self._given = frozenset(self._kinds)
@@ -224,7 +222,9 @@ class _Inference:
             name, column = names[index], values[:, index]
             low, span = column.min(), np.ptp(column)
             # Few honest measurements fill most of a range without ever repeating.
-            may_count = total >= 20 and span < 2 * total and (0 <= low <= 10 or total >= 200)
+            may_count = (
+                total >= 20 and span < 2 * total / self._share and (0 <= low <= 10 or total >= 200)
+            )
             is_named = _IDENTIFYING_NAME.search(name) is not None
             if (may_count or is_named) and not (column != np.floor(column))[
                 ~np.isnan(column)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from firmline._features.text import GAPS_AMONG_NUMBERS, keep_where, without_gaps
@@ -96,3 +97,36 @@ def numbers_as_text(values: Floats) -> pl.Series:
     """Such as "3" for 3.0, and null for NaN."""
     cells = pl.Series(values + 0.0, dtype=pl.Float64, nan_to_null=True).cast(pl.String)
     return cells.str.strip_suffix(".0")
+
+
+def plain_numbers(texts: dict[str, pl.Series]) -> dict[str, Floats]:
+    """The text columns that need no interpreting, all read in one go for the sake of wide files.
+
+    A column with nothing but the likes of 1.234 after its points is not among them.
+    """
+    if not texts:
+        return {}
+    shape = (len(texts), len(next(iter(texts.values()))))
+    cells = pl.concat(list(texts.values()))
+    values = cells.cast(pl.Float64, strict=False)
+
+    def any_in_column(flags: pl.Series) -> np.ndarray:
+        return np.asarray(flags.fill_null(False).to_numpy().reshape(shape).any(axis=1))
+
+    is_grouped = cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$")
+    is_plain = ~any_in_column(values.is_null() & (cells != "")) & (
+        ~any_in_column(is_grouped)
+        | any_in_column(cells.str.contains(".", literal=True) & ~is_grouped)
+    )
+    columns = values.to_numpy().reshape(shape)
+    return {name: columns[i] for i, name in enumerate(texts) if is_plain[i]}
+
+
+def table_decimal(texts: list[NumberText], plain: dict[str, Floats]) -> Decimal | None:
+    """The decimal mark that most of a table's columns of numbers show."""
+    votes = [text.evident_decimal() for text in texts]
+    points = votes.count(".") + sum(
+        bool(np.any(v != np.floor(v), where=np.isfinite(v))) for v in plain.values()
+    )
+    commas = votes.count(",")
+    return None if points == commas else "." if points > commas else ","

@@ -14,9 +14,11 @@ from sklearn.utils import check_array
 
 from firmline._features.numbers import numbers_as_text
 from firmline._features.text import unique_names
-from firmline._matrices.entries import dense
+from firmline._matrices.entries import dense, map_entries, stacked
+from firmline._matrices.hashes import Hashes, row_hashes, scrambled
+from firmline._matrices.parts import is_dask
 from firmline._types import Floats, Integers, Numbers
-from firmline._wording import quoted
+from firmline._wording import listed, quoted
 
 
 class CellError(ValueError):
@@ -76,6 +78,37 @@ class Source:
         )
 
 
+def source_hashes(source: Source) -> Hashes:
+    # A gap's bits vary, so an unlikely number stands in for it.
+    hashes = row_hashes(
+        map_entries(source.numbers, lambda cells, _: np.nan_to_num(cells, nan=np.pi))
+    )
+    for position, cells in enumerate(source.texts.values()):
+        hashes += scrambled(cells.hash().to_numpy(), position)
+    return hashes
+
+
+def stack_sources(first: Source, second: Source) -> Source:
+    """One below the other. A column that is text in either is text in both."""
+    if first.names != second.names:
+        odd = sorted(set(first.names) ^ set(second.names)) or first.names
+        raise ValueError(f"The parts of the table differ in their columns: see {listed(odd)}.")
+    texts = {
+        name: pl.concat([first.text(name), second.text(name)])
+        for name in first.names
+        if name in first.texts or name in second.texts
+    }
+    names = [name for name in first.names if name not in texts]
+    blocks = [part.numbers[:, [part.positions[name] for name in names]] for part in (first, second)]
+    return replace(
+        first,
+        numbers=stacked(*blocks),
+        positions={name: position for position, name in enumerate(names)},
+        texts=texts,
+        dates=(first.dates | second.dates) - texts.keys(),
+    )
+
+
 def position_name(position: int) -> str:
     """The name of a column that has none, from its position counted from 0."""
     return f"column {position + 1}"
@@ -84,6 +117,8 @@ def position_name(position: int) -> str:
 def as_source(X: Any) -> Source:
     if isinstance(X, Source):
         return X
+    if is_dask(X):
+        raise TypeError("This needs the table in memory. Call X.compute(), on a sample if need be.")
     if nw.dependencies.is_pandas_like_dataframe(X):
         # Narwhals needs the names to be distinct text.
         given = [str(name) for name in X.columns]
@@ -141,6 +176,9 @@ def _from_series(series: nw.Series[Any]) -> _Column:
             return native.cast(pl.String)
         if isinstance(native.dtype, pl.Array) and native.dtype.inner.is_numeric():
             return np.asarray(native.to_numpy(), dtype=float).reshape(len(native), -1)
+    elif series.dtype == nw.String and str(getattr(native, "dtype", "object")) != "object":
+        # pandas' own text stays text, even in a part of a table where it has only gaps.
+        return pl.Series(native.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     if series.dtype == nw.Datetime:
         microseconds = series.dt.timestamp("us").cast(nw.Float64)
         return _Days(_floats(microseconds.to_frame())[:, 0] / 86_400e6)

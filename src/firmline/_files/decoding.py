@@ -2,6 +2,8 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from charset_normalizer import from_bytes
 
@@ -25,22 +27,48 @@ _CENTRAL_EUROPEAN = re.compile(rb"[a-z][\xb3\xb9\xbf\x9f\x9d\xbe][a-z]|[\xa3\x8f
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, and the encoding that was used."""
     chosen = encoding or _guess(data)
+    return "".join(decode_blocks([data], chosen)), chosen
+
+
+def decode_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
     try:
-        text = data.decode(chosen)
+        "".encode(encoding)  # Refuses the codecs that are not for text.
+        decoder = codecs.getincrementaldecoder(encoding)()
     except LookupError:
-        raise ValueError(f"There is no encoding called {quoted(chosen)}.") from None
-    except UnicodeError as error:
-        line = data[: getattr(error, "start", 0)].count(b"\n") + 1
-        raise ValueError(
-            f"Line {line} is not valid {chosen} text. Name the right encoding with --encoding."
-        ) from None
-    text = text.removeprefix("\ufeff").rstrip("\x1a\x00")
-    if text.count("\x00") > max(1, len(text) // 1000):
-        raise ValueError(
-            "This is not a table: it holds binary data. firmline reads CSV, TSV, Excel, Parquet, "
-            "ARFF and LIBSVM files."
-        )
-    return text.replace("\x00", ""), chosen
+        raise ValueError(f"There is no encoding called {quoted(encoding)}.") from None
+    line = 1
+    for number, block in enumerate(chain(blocks, [b""])):
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line += block[: getattr(error, "start", 0)].count(b"\n")
+            raise ValueError(
+                f"Line {line} is not valid {encoding} text. "
+                "Name the right encoding with --encoding."
+            ) from None
+        line += text.count("\n")
+        text = (text if number else text.removeprefix("\ufeff")).rstrip("\x1a\x00")
+        if text.count("\x00") > max(1, len(text) // 1000):
+            raise ValueError(
+                "This is not a table: it holds binary data. firmline reads CSV, TSV, Excel, "
+                "Parquet, ARFF and LIBSVM files."
+            )
+        if text:
+            yield text.replace("\x00", "")
+
+
+def encoding_notes(encoding: str, given: str | None) -> list[str]:
+    if given is not None or encoding.startswith("utf"):
+        return []
+    return [
+        f"The file is not UTF-8, and was read as {encoding}. If letters look wrong, name its "
+        "encoding with --encoding."
+    ]
+
+
+def guess_encoding(blocks: Iterable[bytes]) -> str:
+    """From the first block that is not plain UTF-8. Each must end with a whole line."""
+    return next((guess for guess in map(_guess, blocks) if guess != "utf-8"), "utf-8")
 
 
 def _guess(data: bytes) -> str:

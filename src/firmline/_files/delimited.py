@@ -4,12 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from firmline._features.text import name_key
-from firmline._files.grid import Record, table_from_records
+from firmline._files.grid import Record, table_from_records, tables_from_records
 from firmline._files.table import Hints, Table
 
 # In order of preference. A file that splits evenly on both ; and , has decimal commas.
@@ -26,8 +26,9 @@ class _Dialect:
     # Whether a run of spaces is one separator, as in aligned columns.
     aligned: bool = True
 
-    def records(self, text: str) -> Iterator[Record]:
-        lines: Iterator[str] = io.StringIO(text, newline="")
+    def records(self, text: str, rest: Iterable[str] = ()) -> Iterator[Record]:
+        """`rest` holds any further blocks of the text."""
+        lines = _lines(chain([text], rest))
         is_spaced = self.separator == " "
         if is_spaced and self.aligned:
             lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
@@ -61,7 +62,20 @@ class _QuotingError(ValueError):
     pass
 
 
-def read_delimited(text: str, hints: Hints, encoding: str) -> Table:
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    last = ""  # A block may end inside a line, or between a carriage return and its line feed.
+    for block in blocks:
+        lines = io.StringIO(last + block, newline="")
+        last = lines.readline()
+        for line in lines:
+            yield last
+            last = line
+    if last:
+        yield last
+
+
+def _sniff(text: str, hints: Hints, encoding: str) -> tuple[str, list[_Dialect], str]:
+    """The text to parse, its dialects from the likeliest down, and a description."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**27))
     separator = hints.separator
     # Excel's own way to name the separator. The line stays, blank, to keep the line numbers.
@@ -73,6 +87,19 @@ def read_delimited(text: str, hints: Hints, encoding: str) -> Table:
 
     dialects = _dialects(separator, sample)
     dialects.sort(key=lambda dialect: _merit(dialect, sample), reverse=True)
+    return text, dialects, description
+
+
+def delimited_batches(
+    blocks: Iterator[str], hints: Hints, encoding: str, most_cells: int
+) -> Iterator[Table]:
+    """The first block of text settles the dialect."""
+    text, dialects, description = _sniff(next(blocks), hints, encoding)
+    return tables_from_records(dialects[0].records(text, blocks), hints, description, most_cells)
+
+
+def read_delimited(text: str, hints: Hints, encoding: str) -> Table:
+    text, dialects, description = _sniff(text, hints, encoding)
     try:
         return table_from_records(dialects[0].records(text), hints, description)
     except _QuotingError as error:

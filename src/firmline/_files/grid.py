@@ -1,6 +1,7 @@
 """Find the table in a grid of cells: skip titles and blank rows, and tell if there is a header."""
 
 import re
+import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from firmline._features.text import GAPS_AMONG_NUMBERS, name_key, unique_names
-from firmline._files.table import Hints, Table, require_few_columns, unnamed_columns
+from firmline._files.table import Hints, NoRowsError, Table, require_few_columns, unnamed_columns
 from firmline._wording import counted, listed
 
 # A line number, and the cells that start on it.
@@ -25,16 +26,23 @@ _NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9
 
 
 def table_from_records(records: Iterable[Record], hints: Hints, description: str) -> Table:
+    return next(tables_from_records(records, hints, description, sys.maxsize))
+
+
+def tables_from_records(
+    records: Iterable[Record], hints: Hints, description: str, most_cells: int
+) -> Iterator[Table]:
+    """The rows in batches. The first batch settles which columns there are."""
     empty_lines: list[int] = []
     filled = _without_blanks(records, empty_lines)
     sample = list(islice(filled, _SAMPLE_RECORDS))
     if not sample:
-        raise ValueError("The file is empty.")
+        raise NoRowsError("The file is empty.")
     start, has_header = _find_start([cells for _, cells in sample], hints)
     header = sample[start][1] if has_header else None
     body = sample[start + has_header :]
     if not body:
-        raise ValueError("The file has a header but no rows.")
+        raise NoRowsError("The file has a header but no rows.")
     width = _usual(len(cells) for _, cells in body)
     if header is not None:
         # R writes no heading over its row names.
@@ -46,30 +54,44 @@ def table_from_records(records: Iterable[Record], hints: Hints, description: str
     notes: list[str] = []
     if header is not None and _is_units(body[0][1], [cells for _, cells in body[1:]]):
         notes.append(f"Skipped line {body.pop(0)[0]}, which gives units rather than values.")
-    records = _without_footer(chain(body, filled), width, notes)
-    cells, lines = _collect(records, header, width, notes)
-    if inside := [line for line in empty_lines if lines[0] < line < lines[-1]]:
-        notes.append(
-            f"Skipped {counted(len(inside), 'row')} of empty cells (line {listed(inside)})."
-        )
-    columns = [cells.gather_every(width, offset) for offset in range(width)]
-    given = [" ".join(name.split()) for name in header] if header else [""] * width
-    # A separator at the end of each line, or a margin in a sheet, is not a column.
-    while len(columns) > 1 and not given[-1] and _is_blank(columns[-1]):
-        del columns[-1], given[-1]
-    if has_header:
-        kept = [i for i, name in enumerate(given) if name or not _is_blank(columns[i])]
-        columns, given = [columns[i] for i in kept], [given[i] for i in kept]
-        names = unique_names([name or f"unnamed {i + 1}" for i, name in enumerate(given)])
-        if repeated := [name for name, times in Counter(given).items() if name and times > 1]:
-            notes.append(f"The header repeats {listed(repeated)}; the repeats were numbered.")
-    else:
-        names = unnamed_columns(len(columns))
     if start:
         description += f", {counted(start, 'title row')} skipped"
     description += f", header on line {sample[start][0]}" if has_header else ", no header"
-    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-    return Table(frame, lines, description, has_header, notes=notes)
+    # Files joined end to end repeat the header.
+    rows = (row for row in _without_footer(chain(body, filled), width, notes) if row[1] != header)
+    positions: dict[str, int] = {}
+    for first in rows:
+        columns, lines = _collect(chain([first], islice(rows, most_cells // width)), width, notes)
+        if not positions:
+            positions, first_line = _named_columns(columns, header, notes), lines[0]
+        if inside := [line for line in empty_lines if first_line < line < lines[-1]]:
+            notes.append(
+                f"Skipped {counted(len(inside), 'row')} of empty cells (line {listed(inside)})."
+            )
+        frame = pl.DataFrame({name: columns[position] for name, position in positions.items()})
+        yield Table(frame, lines, description, has_header, notes=notes.copy())
+        notes.clear()
+        empty_lines[:] = [line for line in empty_lines if line > lines[-1]]
+    if not positions:
+        raise NoRowsError("The file has a header but no rows.")
+
+
+def _named_columns(
+    columns: list[pl.Series], header: list[str] | None, notes: list[str]
+) -> dict[str, int]:
+    """The position of each real column, by its name."""
+    given = [" ".join(name.split()) for name in header] if header else [""] * len(columns)
+    # A separator at the end of each line, or a margin in a sheet, is not a column.
+    while len(given) > 1 and not given[-1] and _is_blank(columns[len(given) - 1]):
+        del given[-1]
+    if header is None:
+        return {name: position for position, name in enumerate(unnamed_columns(len(given)))}
+    kept = [i for i, name in enumerate(given) if name or not _is_blank(columns[i])]
+    given = [given[i] for i in kept]
+    if repeated := [name for name, times in Counter(given).items() if name and times > 1]:
+        notes.append(f"The header repeats {listed(repeated)}; the repeats were numbered.")
+    names = unique_names([name or f"unnamed {i + 1}" for i, name in enumerate(given)])
+    return dict(zip(names, kept, strict=True))
 
 
 def _without_blanks(records: Iterable[Record], empty_lines: list[int]) -> Iterator[Record]:
@@ -82,13 +104,11 @@ def _without_blanks(records: Iterable[Record], empty_lines: list[int]) -> Iterat
 
 
 def _collect(
-    records: Iterator[Record], header: list[str] | None, width: int, notes: list[str]
-) -> tuple[pl.Series, np.ndarray]:
-    """All the cells, row after row, and each row's line."""
+    records: Iterator[Record], width: int, notes: list[str]
+) -> tuple[list[pl.Series], np.ndarray]:
+    """The columns, and each row's line."""
     chunks, pending, lines, short = [], list[str](), [], []
     for line, cells in records:
-        if cells == header:  # Files joined end to end repeat it.
-            continue
         if len(cells) > width:
             if "".join(cells[width:]).strip():
                 raise ValueError(
@@ -105,13 +125,12 @@ def _collect(
         if len(pending) > _CHUNK_CELLS:
             chunks.append(pl.Series(pending, dtype=pl.String))
             pending = []
-    if not lines:
-        raise ValueError("The file has a header but no rows.")
     if short:
         where = f"Line {short[0]} has" if len(short) == 1 else f"Lines {listed(short)} have"
         notes.append(f"{where} fewer than {width} cells; the last ones counted as missing.")
     chunks.append(pl.Series(pending, dtype=pl.String))
-    return pl.concat(chunks, rechunk=True), np.array(lines)
+    every_cell = pl.concat(chunks, rechunk=True)
+    return [every_cell.gather_every(width, offset) for offset in range(width)], np.array(lines)
 
 
 def _is_units(first: list[str], rest: list[list[str]]) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 from firmline._features.categories import level_keys, tally_levels
 from firmline._features.numbers import NumberText, numbers_as_text
 from firmline._features.text import without_gaps
-from firmline._types import Flags, Integers
+from firmline._types import Flags, Floats, Integers
 from firmline._wording import listed, quoted
 
 MOST_CLASSES = 1000
@@ -24,15 +24,20 @@ class TableLabels:
     notes: list[str]
 
 
-def read_labels(column: pl.Series, *, declared: bool = False) -> TableLabels:
-    """Merge the spellings of each class. `declared` vouches that numbers are classes."""
+def read_labels(
+    column: pl.Series, *, declared: bool = False, counts: Floats | None = None
+) -> TableLabels:
+    """Merge the spellings of each class. `declared` vouches that numbers are classes.
+
+    `counts` says how many rows each cell stands for.
+    """
     cells = as_text(column)
     is_labelled = cells.is_not_null().to_numpy()
     cells = cells.drop_nulls()
     name = quoted(column.name)
     if cells.is_empty():
         raise ValueError(f"Column {name} is empty, so there are no classes to learn.")
-    counts = np.ones(len(cells))
+    counts = np.ones(len(cells)) if counts is None else 1.0 * counts[is_labelled]
     tally = tally_levels(cells, counts)
     exact_case = len(tally) == 1 and len(tally["key"][0]) <= 2
     if exact_case:

@@ -25,21 +25,23 @@ def prediction_frame(
     return pl.DataFrame(dict(columns))
 
 
-def write_csv(frame: pl.DataFrame, stream: BinaryIO, *, for_terminal: bool = False) -> None:
+def write_csv(
+    frame: pl.DataFrame, stream: BinaryIO, *, for_terminal: bool = False, header: bool = True
+) -> None:
     def safe(cells: pl.Expr) -> pl.Expr:
         if for_terminal:
             cells = cells.str.replace_all(_CONTROL, "\ufffd")
         is_formula = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
         return pl.when(is_formula).then("'" + cells).when(cells != "").then(cells)
 
-    header = pl.DataFrame({"name": frame.columns}).select(safe(pl.first())).to_series()
+    names = pl.DataFrame({"name": frame.columns}).select(safe(pl.first())).to_series()
     columns = [
         column.cast(pl.String).to_frame().select(safe(pl.first())).to_series()
         if column.dtype in (pl.String, pl.Categorical, pl.Enum)
         else column
         for column in frame.get_columns()
     ]
-    safe_frame = pl.DataFrame(dict(zip(unique_names(header.to_list()), columns, strict=True)))
+    safe_frame = pl.DataFrame(dict(zip(unique_names(names.to_list()), columns, strict=True)))
     for start in range(0, len(frame), 100_000):
         chunk = safe_frame.slice(start, 100_000)
-        stream.write(chunk.write_csv(include_header=start == 0).encode())
+        stream.write(chunk.write_csv(include_header=header and start == 0).encode())

@@ -4,21 +4,25 @@ import gzip
 import io
 import sys
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import polars as pl
-
 from firmline._files.arff import is_arff, read_arff
-from firmline._files.decoding import decode
+from firmline._files.decoding import decode, encoding_notes
 from firmline._files.delimited import read_delimited
 from firmline._files.libsvm import is_libsvm, read_libsvm
-from firmline._files.table import MOST_BYTES, Hints, Table, numbered_rows, require_few_columns
+from firmline._files.parquet import is_parquet, read_parquet
+from firmline._files.table import MOST_BYTES, Hints, Table
 from firmline._files.workbook import read_workbook
 
-_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
+GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_TOO_LARGE = f"The file holds more than {MOST_BYTES // 2**30} GiB, which is the limit."
+_TOO_LARGE = (
+    f"The file holds more than {MOST_BYTES // 2**30} GiB, which is the limit. Split it, or "
+    "convert it to Parquet, and use fit --scheduler."
+)
 
 
 def read_table(path: Path, hints: Hints) -> Table:
@@ -34,17 +38,15 @@ def read_table(path: Path, hints: Hints) -> Table:
 
 
 def parse_table(data: bytes, hints: Hints) -> Table:
-    if data.startswith(_GZIP):
-        try:
+    if data.startswith(GZIP):
+        with gzip_errors():
             data = _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)))
-        except (OSError, EOFError, zlib.error):
-            raise ValueError("The gzip file is damaged or cut short.") from None
     if data.startswith(_WORKBOOKS):
         return read_workbook(data, hints)
     if hints.sheet is not None:
         raise ValueError("--sheet is for Excel files, and this is not one.")
-    if data.startswith(_PARQUET) and b"\x00" in data:
-        return _read_parquet(data)
+    if is_parquet(data):
+        return read_parquet(data)
     text, encoding = decode(data, hints.encoding)
     del data
     if is_arff(text):
@@ -52,31 +54,31 @@ def parse_table(data: bytes, hints: Hints) -> Table:
     if hints.separator is None and is_libsvm(text):
         return read_libsvm(text)
     table = read_delimited(text, hints, encoding)
-    if hints.encoding is None and not encoding.startswith("utf"):
-        table.notes.append(
-            f"The file is not UTF-8, and was read as {encoding}. If letters look wrong, name its "
-            "encoding with --encoding."
-        )
+    table.notes.extend(encoding_notes(encoding, hints.encoding))
     return table
 
 
-def _read_all(stream: BinaryIO | gzip.GzipFile) -> bytes:
-    chunks, size = [], 0
-    while chunk := stream.read(2**24):
-        chunks.append(chunk)
-        size += len(chunk)
+def is_text(start: bytes) -> bool:
+    return not (start.startswith((GZIP, *_WORKBOOKS)) or is_parquet(start))
+
+
+@contextmanager
+def gzip_errors() -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise ValueError("The gzip file is damaged or cut short.") from None
+
+
+def joined_blocks(blocks: Iterable[bytes]) -> bytes:
+    kept, size = [], 0
+    for block in blocks:
+        kept.append(block)
+        size += len(block)
         if size > MOST_BYTES:
             raise ValueError(_TOO_LARGE)
-    return b"".join(chunks)
+    return b"".join(kept)
 
 
-def _read_parquet(data: bytes) -> Table:
-    try:
-        frame = pl.read_parquet(data)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise ValueError("The Parquet file is damaged or cut short.") from None
-    require_few_columns(frame.width)
-    if frame.is_empty():
-        raise ValueError("The file has no rows.")
-    # pandas saves a filtered frame's old row numbers under this name.
-    return numbered_rows(frame.drop("__index_level_0__", strict=False), "Parquet")
+def _read_all(stream: BinaryIO | gzip.GzipFile) -> bytes:
+    return joined_blocks(iter(lambda: stream.read(2**24), b""))

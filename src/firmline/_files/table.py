@@ -16,6 +16,10 @@ MOST_COLUMNS = 200_000
 MOST_SPARSE_COLUMNS = 5_000_000
 
 
+class NoRowsError(ValueError):
+    pass
+
+
 @dataclass(frozen=True)
 class Hints:
     """`names` are columns that the file should have; they help to find its header."""

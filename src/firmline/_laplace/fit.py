@@ -1,21 +1,20 @@
 """The whole fit of a Laplace learner: scale, learn each class against the rest, calibrate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from firmline._laplace.learner import Learner, Posterior
 from firmline._laplace.scaling import Scaling, trimmed_scaling
+from firmline._laplace.spread import SpreadRobuCoP
 from firmline._objectives.base import Targets
 from firmline._solvers.calibration import calibrate
 from firmline._solvers.held_out import fold_numbers, staying_shares
-from firmline._solvers.rows import Rows, Sample
+from firmline._solvers.rows import Pilot, Rows, Sample, Spread
 from firmline._types import Flags, Floats, Integers, Numbers
 
 _FOLDS = 4
-# With this many rows per feature, fitted scores are as good as held-out ones for calibration.
-_AMPLE_ROWS_PER_FEATURE = 50
 # These learners' scores are only roughly log odds, so calibration needs more room.
 SLOPE_LIMITS = (0.02, 10.0)
 
@@ -42,32 +41,53 @@ def default_c(n_features: int, total_weight: float) -> float:
 
 
 def fit_laplace(
-    sample: Sample, make_learner: Callable[[Numbers], Learner], c: float | None, *, calibrated: bool
+    sample: Sample | Spread,
+    make_learner: Callable[[Numbers], Learner],
+    c: float | None,
+    *,
+    calibrated: bool,
+    make_finisher: Callable[[Spread, Scaling], SpreadRobuCoP] | None = None,
 ) -> LaplaceFit:
-    rows = sample.merged()
+    """With a finisher, a large table is scaled and calibrated by its pilot."""
+    pilot = (
+        Pilot(sample) if isinstance(sample, Sample) and make_finisher is None else sample.pilot()
+    )
+    rows = pilot.rows
     targets = rows.targets
     scaling, is_near = trimmed_scaling(rows.X, targets.weights)
+    finisher = None
+    if make_finisher is not None and not pilot.is_whole:
+        spread = sample.spread()
+        # A rare column may be constant in the pilot alone.
+        scaling = replace(
+            scaling, spread=np.where(scaling.used, scaling.spread, spread.moments.spread)
+        )
+        finisher = make_finisher(spread, scaling)
     features = scaling.features(rows.X)
     learner = make_learner(features)
     # Weights act as repeats, but scaling them all below 1 must not hand the fit to the prior.
-    total = max(float(sample.sample_weights.sum()), len(targets.labels))
+    total = max(sample.total_weight, len(targets.labels) / pilot.share)
     c = default_c(features.shape[1], total) if c is None else c
     calibrated = calibrated and rows.can_hold_out()
 
     posteriors, factors, held_out = [], [], []
-    for is_member in targets.indicators().T.astype(bool):
-        signs, costs = 2.0 * is_member - 1, c * total * targets.weights
+    for label in range(targets.n_classes)[-targets.width :]:
+        is_member = np.arange(targets.n_classes) == label
+        class_signs, class_costs = 2.0 * is_member - 1, np.full(targets.n_classes, c * total)
         if calibrated:
             # These losses give up on a rare class. Calibration restores the true shares.
-            share = targets.weights @ is_member
-            costs = costs * np.where(is_member, 0.5 / share, 0.5 / (1 - share))
-        posteriors.append(posterior := learner.fit(signs, costs))
+            share = targets.class_shares()[label]
+            class_costs *= np.where(is_member, 0.5 / share, 0.5 / (1 - share))
+        signs, costs = class_signs[targets.labels], class_costs[targets.labels] * targets.weights
+        posterior = learner.fit(signs, costs)
+        if finisher is not None:
+            posterior = finisher.finish(posterior, class_signs, class_costs, c * total)
+        posteriors.append(posterior)
         factors.append(factor := learner.to_log_odds(posterior))
-        if calibrated:
-            scores = factor * (features @ posterior.mean)
-            if rows.n_observations < _AMPLE_ROWS_PER_FEATURE * features.shape[1]:
-                scores = _held_out_scores(learner, features, rows, signs, costs)
-            held_out.append(scores)
+        if calibrated and pilot.is_table_ample(features.shape[1]):
+            held_out.append(factor * (features @ posterior.mean))
+        elif calibrated:
+            held_out.append(_held_out_scores(learner, features, rows, signs, costs))
 
     slopes: Floats = np.array(factors)
     offsets: Floats = np.zeros(targets.width)

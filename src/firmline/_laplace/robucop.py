@@ -11,8 +11,10 @@ method on F reaches the same point sooner. A row's length cancels out of ℓ, wh
 outliers do little harm.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,49 +25,84 @@ from firmline._solvers.factorise import invert, invert_if_definite
 from firmline._types import Floats, Numbers
 
 
+class Curvature(NamedTuple):
+    """The Hessian of the rows' losses is convex - concave. For many features, its diagonal."""
+
+    convex: Floats
+    concave: Floats
+
+
+class DataTerms(NamedTuple):
+    """The rows' part of F, divided by the total cost so that tolerances mean the same."""
+
+    value: float
+    gradient: Floats
+    curvature: Callable[[], Curvature]
+
+
+# Takes μ, and whether the loss is T itself, which is bounded but not convex.
+Terms = Callable[[Floats, bool], DataTerms]
+
+
+class UnitRows:
+    def __init__(self, features: Numbers) -> None:
+        self.lengths = row_lengths(features)
+        self._features = scaled_rows(features, 1 / self.lengths)
+        self._tails = RowTails(self._features)
+
+    def gibbs_errors(self, signs: Floats, mean: Floats) -> Floats:
+        return self._tails.errors(signs * (self._features @ mean))
+
+    def terms(self, signs: Floats, weights: Floats, mean: Floats, gibbs: bool) -> DataTerms:
+        features = self._features
+        margins = signs * (features @ mean)
+        is_wrong = margins < 0
+        if gibbs:
+            tail, density, bend = self._tails.at(margins)
+            losses, bend = np.where(is_wrong, 1 - tail, tail), np.where(is_wrong, -bend, bend)
+        else:
+            tail, density, bend = self._tails.at(np.maximum(margins, 0))
+            losses, bend = tail - density * np.minimum(margins, 0), bend * (margins > 0)
+
+        def summed(bends: Floats) -> Floats:
+            if len(mean) > MOST_NEWTON_FEATURES:
+                return (features * features).T @ (weights * bends)
+            return weighted_gram(features, weights * bends)
+
+        def curvature() -> Curvature:
+            return Curvature(
+                summed(np.maximum(bend, 0)), summed(np.maximum(-bend, 0)) if gibbs else np.zeros(1)
+            )
+
+        return DataTerms(
+            float(weights @ losses), -(features.T @ (weights * signs * density)), curvature
+        )
+
+
 @dataclass(frozen=True)
 class RobuCoPPoint:
-    """F and its derivatives, divided by the total cost so that tolerances mean the same."""
+    """`shrinkage` is the gradient of S."""
 
-    problem: "RobuCoPProblem"
     params: Floats
     value: float
+    gradient: Floats
     scale: float
-    pushes: Floats
-    curvature: Floats
-
-    @property
-    def shrinkage(self) -> Floats:
-        """The gradient of S."""
-        return -np.sign(self.params) * np.expm1(-np.abs(self.params))
-
-    @cached_property
-    def gradient(self) -> Floats:
-        problem = self.problem
-        return problem.kl_weight * self.scale * self.shrinkage - problem.features.T @ self.pushes
+    shrinkage: Floats
+    curvature: Callable[[], Curvature]
 
 
 class RobuCoPProblem:
-    """With `gibbs`, the loss is T itself, which is bounded but not convex."""
-
-    def __init__(self, learner: "RobuCoP", signs: Floats, costs: Floats, *, gibbs: bool) -> None:
-        self.features, self._learner = learner.features, learner
-        self.kl_weight = 1 / costs.sum()
-        self._signs, self._weights, self._gibbs = signs, costs / costs.sum(), gibbs
+    def __init__(self, terms: Terms, total_cost: float, *, gibbs: bool) -> None:
+        self._terms, self._kl_weight, self._gibbs = terms, 1 / total_cost, gibbs
 
     def at(self, mean: Floats) -> RobuCoPPoint:
-        margins = self._signs * (self.features @ mean)
-        is_wrong = margins < 0
-        if self._gibbs:
-            tail, density, bend = self._learner.tails.at(margins)
-            losses, bend = np.where(is_wrong, 1 - tail, tail), np.where(is_wrong, -bend, bend)
-        else:
-            tail, density, bend = self._learner.tails.at(np.maximum(margins, 0))
-            losses, bend = tail - density * np.minimum(margins, 0), bend * (margins > 0)
+        value, gradient, curvature = self._terms(mean, self._gibbs)
         scale = 1 / float(np.mean(np.abs(mean) + np.exp(-np.abs(mean))))
-        value = float(self._weights @ losses - self.kl_weight * len(mean) * np.log(scale))
-        pushes = self._weights * self._signs * density
-        return RobuCoPPoint(self, mean, value, scale, pushes, self._weights * bend)
+        shrinkage = -np.sign(mean) * np.expm1(-np.abs(mean))
+        value -= self._kl_weight * len(mean) * float(np.log(scale))
+        return RobuCoPPoint(
+            mean, value, gradient + self._kl_weight * scale * shrinkage, scale, shrinkage, curvature
+        )
 
     def along(self, point: RobuCoPPoint, step: Floats) -> Line[RobuCoPPoint]:
         # At the origin the loss has no curvature, so an uncapped step would fly off.
@@ -80,41 +117,41 @@ class RobuCoPProblem:
             return newton(self, self.at(start), self._hessian_inverse, stopping)
         return quasi_newton(self, self.at(start), self._diagonal_inverse, stopping, patience=10)
 
-    def _prior_curvature(self, point: RobuCoPPoint) -> Floats:
-        return self.kl_weight * point.scale * (np.exp(-np.abs(point.params)) + 1e-12)
-
     def _hessian_inverse(self, point: RobuCoPPoint) -> Inverse:
         """The Hessian where it is positive definite, and otherwise its convex part."""
-        convex = weighted_gram(self.features, np.maximum(point.curvature, 0))
+        convex, concave = point.curvature()
         pull = point.scale * point.shrinkage
-        concave = self.kl_weight / len(pull) * np.outer(pull, pull)
-        if self._gibbs:
-            concave += weighted_gram(self.features, np.maximum(-point.curvature, 0))
-        prior = self._prior_curvature(point)
+        concave = concave + self._kl_weight / len(pull) * np.outer(pull, pull)
+        prior = self._kl_weight * point.scale * (np.exp(-np.abs(point.params)) + 1e-12)
         return invert_if_definite(convex - concave + np.diag(prior)) or invert(convex, prior)
 
     def _diagonal_inverse(self, point: RobuCoPPoint) -> Inverse:
-        data = (self.features * self.features).T @ np.abs(point.curvature)
+        convex, concave = point.curvature()
         # A weight far from 0 has almost no curvature, until a step takes it back.
-        prior = self.kl_weight * point.scale / (1 + np.abs(point.params))
-        return lambda gradient: gradient / (prior + 0.1 * data)
+        prior = self._kl_weight * point.scale / (1 + np.abs(point.params))
+        return lambda gradient: gradient / (prior + 0.1 * (convex + concave))
+
+
+def robucop_posterior(
+    terms: Terms, total_cost: float, start: Floats, stopping: Stopping, *, gibbs: bool
+) -> Posterior:
+    mean, n_iter = start, 0
+    for stage in (False, True) if gibbs else (False,):
+        solution = RobuCoPProblem(terms, total_cost, gibbs=stage).solve(mean, stopping)
+        mean, n_iter = solution.point.params, n_iter + solution.n_iter
+    scale = solution.point.scale
+    return Posterior(scale * mean, np.full(len(mean), scale), n_iter, solution.converged)
 
 
 class RobuCoP:
     def __init__(self, features: Numbers, stopping: Stopping, *, gibbs: bool = False) -> None:
-        lengths = row_lengths(features)
-        self._typical_length = float(np.median(lengths))
-        self.features = scaled_rows(features, 1 / lengths)
-        self.tails = RowTails(self.features)
+        self.rows, self._start = UnitRows(features), np.zeros(features.shape[1])
+        self._typical_length = float(np.median(self.rows.lengths))
         self._stopping, self._gibbs = stopping, gibbs
 
     def fit(self, signs: Floats, costs: Floats) -> Posterior:
-        mean, n_iter = np.zeros(self.features.shape[1]), 0
-        for gibbs in (False, True) if self._gibbs else (False,):
-            solution = RobuCoPProblem(self, signs, costs, gibbs=gibbs).solve(mean, self._stopping)
-            mean, n_iter = solution.point.params, n_iter + solution.n_iter
-        scale = solution.point.scale
-        return Posterior(scale * mean, np.full(len(mean), scale), n_iter, solution.converged)
+        terms = partial(self.rows.terms, signs, costs / costs.sum())
+        return robucop_posterior(terms, costs.sum(), self._start, self._stopping, gibbs=self._gibbs)
 
     def to_log_odds(self, posterior: Posterior) -> float:
         # Z is close to a normal variable of variance 2, and that to a logistic one.

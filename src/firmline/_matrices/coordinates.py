@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from firmline._matrices.base import Matrix
+from firmline._matrices.base import Matrix, rows_per_block
 from firmline._matrices.implicit import ImplicitMatrix
 from firmline._matrices.moments import Moments, column_moments
 from firmline._matrices.stored import StoredMatrix
+from firmline._threads import map_blocks
 from firmline._types import Floats, Numbers
 
 # The most parameters per class for which a Hessian is formed and factorised.
@@ -62,10 +63,10 @@ def coordinates_for(
         similar = scales.size > 0 and scales.max() < _WIDEST_GRAM_SCALES * np.median(scales)
         if similar or not sparse.issparse(X):
             return _row_space(X, moments, metric, intercept, by_gram=bool(similar))
-    return _column_space(X, moments, intercept)
+    return column_space(X, moments, intercept)
 
 
-def _column_space(X: Numbers, moments: Moments, intercept: bool) -> Coordinates:
+def column_space(X: Numbers, moments: Moments, intercept: bool) -> Coordinates:
     inverse_spread = moments.inverse_spread()
     factors = np.append(inverse_spread, float(intercept))
     X, centre = _centre_far_columns(X, moments)
@@ -102,27 +103,18 @@ def _row_space(
     X: Numbers, moments: Moments, metric: Floats, intercept: bool, *, by_gram: bool
 ) -> Coordinates:
     """Coordinates from the singular value decomposition of (X - centre)·diag(metric)."""
-    if sparse.issparse(X):
-        X, centre = _centre_far_columns(X, moments)
-        rows, shift = X @ sparse.diags_array(metric), centre * metric
-    else:
-        rows, shift = X - moments.centre, np.zeros_like(metric)
-        rows *= metric
     if by_gram:
-        gram = rows @ rows.T
-        if sparse.issparse(gram):
-            overlap = rows @ shift
-            gram = gram.toarray() - overlap - overlap[:, None] + shift @ shift
+        gram, transpose_times = (_sparse_rows if sparse.issparse(X) else _dense_rows)(
+            X, moments, metric
+        )
         squares, left = linalg.eigh(gram, driver="evd")
         kept = squares > 1e-13 * squares[-1]
         left, singular = left[:, kept], np.sqrt(squares[kept])
 
         def combine_rows(amounts: Floats) -> Floats:
-            per_row = left @ (amounts / singular[:, None])
-            combined: Floats = rows.T @ per_row - np.outer(shift, per_row.sum(axis=0))
-            return combined
+            return transpose_times(left @ (amounts / singular[:, None]))
     else:
-        left, singular, right = linalg.svd(rows, full_matrices=False)
+        left, singular, right = linalg.svd((X - moments.centre) * metric, full_matrices=False)
         kept = singular > 1e-14 * singular[0]
         left, singular, right = left[:, kept], singular[kept], right[kept]
 
@@ -138,3 +130,28 @@ def _row_space(
         to_coef=lambda params: metric[:, None] * combine_rows(params * factors[:, None]),
         moments=moments,
     )
+
+
+_Product = Callable[[Floats], Floats]
+
+
+def _dense_rows(X: Floats, moments: Moments, metric: Floats) -> tuple[Floats, _Product]:
+    """R·Rᵀ and the product with Rᵀ, for the centred and scaled rows R, which are never held."""
+
+    def in_blocks(work: _Product) -> list[Floats]:
+        def of_columns(block: slice) -> Floats:
+            rows = X[:, block] - moments.centre[block]
+            return work(rows if (metric[block] == 1).all() else rows * metric[block])
+
+        return map_blocks(of_columns, X.shape[1], max(rows_per_block(len(X)), 2 * len(X)))
+
+    gram = np.add.reduce(in_blocks(lambda rows: rows @ rows.T))
+    return gram, lambda per_row: np.vstack(in_blocks(lambda rows: rows.T @ per_row))
+
+
+def _sparse_rows(X: Numbers, moments: Moments, metric: Floats) -> tuple[Floats, _Product]:
+    X, centre = _centre_far_columns(X, moments)
+    rows, shift = X @ sparse.diags_array(metric), centre * metric
+    overlap = rows @ shift
+    gram = (rows @ rows.T).toarray() - overlap - overlap[:, None] + shift @ shift
+    return gram, lambda per_row: rows.T @ per_row - np.outer(shift, per_row.sum(axis=0))

@@ -11,14 +11,14 @@ from firmline._types import Floats, Integers, Numbers
 Columns = slice | Integers
 EntryMap = Callable[[Floats, Columns], Floats]
 
-_ALL = slice(None)
+ALL_COLUMNS = slice(None)
 
 
 def map_entries(X: Numbers, function: EntryMap) -> Numbers:
     """function(x) - function(0) for each entry, which leaves sparse data sparse."""
-    at_zero = function(np.zeros(X.shape[1]), _ALL)
+    at_zero = function(np.zeros(X.shape[1]), ALL_COLUMNS)
     if not sparse.issparse(X):
-        return function(X, _ALL) - at_zero
+        return function(X, ALL_COLUMNS) - at_zero
     values = function(X.data, X.indices) - at_zero[X.indices]
     return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
 
@@ -33,11 +33,11 @@ def dense(X: Numbers) -> Floats:
 
 
 def row_sums(X: Numbers, function: EntryMap) -> Floats:
-    return map_entries(X, function).sum(axis=1) + function(np.zeros(X.shape[1]), _ALL).sum()
+    return map_entries(X, function).sum(axis=1) + function(np.zeros(X.shape[1]), ALL_COLUMNS).sum()
 
 
 def column_sums(X: Numbers, weights: Floats, function: EntryMap) -> Floats:
-    at_zero = function(np.zeros(X.shape[1]), _ALL)
+    at_zero = function(np.zeros(X.shape[1]), ALL_COLUMNS)
     return map_entries(X, function).T @ weights + weights.sum() * at_zero
 
 
@@ -78,6 +78,12 @@ def _sorted_sparse(X: Numbers, weights: Floats) -> tuple[Floats, Floats, Integer
     sums = np.cumsum((entry_weights / np.maximum(totals[columns], 1e-300))[order])
     before = np.append(0, sums)[starts]
     return values[order], sums - before[columns[order]], starts
+
+
+def stacked(first: Numbers, second: Numbers) -> Numbers:
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
+    return np.vstack([first, second])
 
 
 def side_by_side(blocks: list[Numbers], *, as_sparse: bool) -> Numbers:

@@ -1,5 +1,6 @@
 """Weighted means and spreads of columns."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,14 @@ class Moments(NamedTuple):
 
 def column_moments(X: Numbers, weights: Floats) -> Moments:
     """`weights` sum to 1."""
-    mean, variance = (_sparse_moments if sparse.issparse(X) else _dense_moments)(X, weights)
+    return moments_from(*mean_and_variance(X, weights))
+
+
+def mean_and_variance(X: Numbers, weights: Floats) -> tuple[Floats, Floats]:
+    return (_sparse_moments if sparse.issparse(X) else _dense_moments)(X, weights)
+
+
+def moments_from(mean: Floats, variance: Floats) -> Moments:
     spread = np.sqrt(np.maximum(variance, 0))
     # Scaling up what differs only by rounding would hand the model a column of noise.
     spread[spread <= 1e-14 * np.abs(mean)] = 0
@@ -40,26 +48,26 @@ def _dense_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     # Measuring from a real row avoids cancellation in a column far from zero.
     origin = X[np.argmax(weights)].astype(float)
 
-    def of_block(block: slice) -> Floats:
-        offsets = X[block] - origin
-        first = weights[block] @ offsets
-        return np.array([first, weights[block] @ np.square(offsets, out=offsets)])
+    def of_block(rows: slice, columns: slice = slice(None)) -> Floats:
+        offsets = X[rows, columns] - origin[columns]
+        first = weights[rows] @ offsets
+        return np.array([first, weights[rows] @ np.square(offsets, out=offsets)])
 
-    first, second = np.add.reduce(map_blocks(of_block, len(X), rows_per_block(X.shape[1])))
+    n_rows, n_columns = X.shape
+    if n_rows < n_columns:
+        of_columns = partial(of_block, slice(None))
+        first, second = np.hstack(map_blocks(of_columns, n_columns, rows_per_block(n_rows)))
+    else:
+        first, second = np.add.reduce(map_blocks(of_block, n_rows, rows_per_block(n_columns)))
     return origin + first, second - first**2
 
 
 def _sparse_moments(X: Numbers, weights: Floats) -> tuple[Floats, Floats]:
-    n_rows, n_columns = X.shape
-    entry_weights = np.repeat(weights, np.diff(X.indptr))
-
-    def column_sums(values: Floats | float) -> Floats:
-        return np.bincount(X.indices, entry_weights * values, n_columns).astype(float)
-
-    mean = column_sums(X.data)
-    is_full = np.bincount(X.indices, minlength=n_columns) == n_rows
-    weight_of_zeros = np.where(is_full, 0, 1 - column_sums(1.0))
-    offsets = X.data - mean[X.indices]
-    # The second pass removes the rounding in the mean, so a constant column has no variance.
-    error = column_sums(offsets) - weight_of_zeros * mean
-    return mean + error, column_sums(offsets**2) + weight_of_zeros * mean**2 - error**2
+    squares = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
+    mean = X.T @ weights
+    variance = squares.T @ weights - mean**2
+    # Only a column with almost no zeros can lose digits this way, so it costs little to fill.
+    cancelled = np.flatnonzero(variance < 1e-3 * mean**2)
+    for columns in np.split(cancelled, range(64, len(cancelled), 64)) if len(cancelled) else []:
+        mean[columns], variance[columns] = _dense_moments(X[:, columns].toarray(), weights)
+    return mean, variance

@@ -4,7 +4,8 @@ from firmline._objectives.base import Objective, Targets
 from firmline._objectives.logistic import Logistic
 from firmline._objectives.mixing import BetaMixing, MixingLaw
 from firmline._objectives.mixup import Mixup
-from firmline._objectives.softmax_mixup import AllPairs, BalancedPairs
+from firmline._objectives.sampled_pairs import SampledPairs
+from firmline._objectives.softmax_mixup import AllPairs
 
 MOST_ALL_PAIRS_ROWS = 2000
 _MOST_ROUGH_ALL_PAIRS_ROWS = 600
@@ -21,5 +22,5 @@ def mixup_objective(targets: Targets, mixing: MixingLaw, *, rough: bool = False)
     if mixing == BetaMixing(0) or targets.width == 1:
         return all_pairs_objective(targets, mixing)
     if len(targets.labels) > (_MOST_ROUGH_ALL_PAIRS_ROWS if rough else MOST_ALL_PAIRS_ROWS):
-        return BalancedPairs(targets, mixing)
+        return SampledPairs(targets, mixing)
     return AllPairs(targets, mixing, nodes=4) if rough else AllPairs(targets, mixing)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from firmline._matrices.hashes import Hashes, scrambled
 from firmline._objectives.base import Targets
 from firmline._objectives.mixing import MixingLaw
 from firmline._types import Flags, Floats, Integers, Numbers
@@ -62,14 +63,10 @@ class _Bernoulli:
     """Each cell's draw is a hash of its place, so sparse rows need none for their zeros."""
 
     chances: Floats
-    keys: Integers
+    keys: Hashes
 
     def keeps(self, pairs: Integers, columns: Integers) -> Flags:
-        # The SplitMix64 generator of Steele, Lea and Flood (2014).
-        bits = self.keys[pairs] + columns.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-        return (bits >> np.uint64(32)) < self.chances[pairs] * 2.0**32
+        return scrambled(self.keys[pairs], columns) < self.chances[pairs] * 2.0**64
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from firmline._objectives.expansion import (
     ArrayExpansion,
     Expansion,
     FusedExpansion,
-    chebyshev_basis,
 )
 from firmline._objectives.mixing import MixingLaw
 from firmline._objectives.pair_table import pair_table
@@ -79,13 +78,10 @@ class Mixup:
         def curvature(block: slice) -> Floats:
             expansion, part = expansions[block.start], flat[block]
             along, bend = expansion.values(first), expansion.values(table.derivative @ first)
-            slopes = table.slopes(part)
-            exact = slopes * (bend * slopes - along * part / (part * part + np.pi**2))
-            # Far from the boundary only rounding is left, and it may be negative.
-            return weights[block] * np.maximum(exact, 0)
+            return weights[block] * table.curvatures(part, along, bend)
 
         def factor(block: slice) -> Floats:
-            basis = chebyshev_basis(table.positions(flat[block]), table.size)
+            basis = table.basis(flat[block])
             basis *= weights[block] * table.slopes(flat[block])
             return basis.T
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft
 
+from firmline._objectives.expansion import chebyshev_basis
 from firmline._objectives.mixing import MixingLaw, Rule
 from firmline._types import Floats
 
@@ -24,11 +25,15 @@ _MOST_EVALUATIONS = 1e8
 
 @dataclass(frozen=True)
 class PairTable:
-    """`coefficients` is A, `stretch` is asinh(R/π), and `derivative` differentiates a series."""
+    """`coefficients` is A, `reach` is R, and `derivative` differentiates a series."""
 
     coefficients: Floats
     derivative: Floats
-    stretch: float
+    reach: float
+
+    @property
+    def stretch(self) -> float:
+        return math.asinh(self.reach / math.pi)
 
     @property
     def size(self) -> int:
@@ -42,6 +47,21 @@ class PairTable:
     def slopes(self, scores: Floats) -> Floats:
         """du/ds."""
         return 1 / (self.stretch * np.sqrt(scores * scores + np.pi**2))
+
+    def curvatures(self, scores: Floats, along: Floats, bend: Floats) -> Floats:
+        """A function's second derivative in s, from its first and second in u."""
+        slopes = self.slopes(scores)
+        exact = slopes * (bend * slopes - along * scores / (scores * scores + np.pi**2))
+        # Far from the boundary only rounding is left, and it may be negative.
+        return np.maximum(exact, 0)
+
+    def basis(self, scores: Floats) -> Floats:
+        """T(u(s)), with one row per polynomial."""
+        return chebyshev_basis(self.positions(scores), self.size)
+
+    def atoms(self, moments: Floats) -> tuple[Floats, Floats]:
+        """Scores, and signed weights on them, whose mean of T is `moments`."""
+        return _nodes(self.stretch, self.size), fft.dct(moments, type=3) / self.size
 
 
 def pair_table(mixing: MixingLaw, largest_score: float) -> PairTable:
@@ -63,11 +83,15 @@ def _build(mixing: MixingLaw, reach: int) -> PairTable:
             break
     derivative = np.zeros_like(coefficients)
     derivative[:-1] = chebyshev.chebder(np.eye(len(coefficients)))
-    return PairTable(coefficients, derivative, stretch)
+    return PairTable(coefficients, derivative, reach)
+
+
+def _nodes(stretch: float, size: int) -> Floats:
+    return np.pi * np.sinh(stretch * np.cos(np.pi * (np.arange(size) + 0.5) / size))
 
 
 def _expand(rule: Rule, stretch: float, size: int) -> Floats:
-    nodes = np.pi * np.sinh(stretch * np.cos(np.pi * (np.arange(size) + 0.5) / size))
+    nodes = _nodes(stretch, size)
     values = np.empty((size, size))
     for row, node in enumerate(nodes):
         mixed = node * rule.shares + np.outer(nodes[row:], 1 - rule.shares)

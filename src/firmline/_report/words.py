@@ -109,17 +109,16 @@ def guarantee(assessment: Assessment, context: Context) -> str:
         return str(certificate)
     units = counted(certificate.n_certified, "group" if context.group else "independent row")
     which = "The saved model" if context.saves_certified else "A second model"
+    whole = "table" if context.sampled_from is None else "sample"
     text = (
-        f"{which}, fitted on 70% of the table and tested on the other {units}, has a true error "
+        f"{which}, fitted on 70% of the {whole} and tested on the other {units}, has a true error "
         f"of at most {percent_up(certificate.error_bound)}, with 95% confidence."
     )
     if not certificate.is_informative:
         text += " That is too wide to be of use: guessing does as well."
     if context.saves_model and not context.saves_certified:
-        text += (
-            " It does not cover the saved model, which uses every row; "
-            "--certified saves the one it covers."
-        )
+        text += " It does not cover the saved model, which uses every row"
+        text += "." if context.sampled_from else "; --certified saves the one it covers."
     return text
 
 

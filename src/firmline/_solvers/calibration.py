@@ -40,16 +40,21 @@ def calibrate(
     *,
     intercept: bool = True,
     limits: tuple[float, float] = SLOPE_LIMITS,
+    near: Calibration | None = None,
 ) -> Calibration:
+    """`near` is the calibration of similar scores, to start from."""
     # Stretching about the class shares' own scores leaves an uninformative model as it is.
     pivot = targets.prior_scores() * intercept
     problem = _CalibrationProblem(scores - pivot, pivot, targets, n_observations)
     free = np.append(True, np.full(targets.width, intercept))
-    point = problem.solve(np.append(1.0, np.zeros(targets.width)), free)
+    start = np.append(1.0, np.zeros(targets.width))
+    if near is not None:
+        start = np.append(near.slope, near.offsets - (1 - near.slope) * pivot)
+    point = problem.solve(start, free)
     slope = float(np.clip(point.params[0], *limits))
     if slope != point.params[0]:
         free[0] = False
-        point = problem.solve(np.append(slope, np.zeros(targets.width)), free)
+        point = problem.solve(np.append(slope, start[1:]), free)
     return Calibration(slope, point.params[1:] + (1 - slope) * pivot, point.value)
 
 

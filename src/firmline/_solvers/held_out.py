@@ -22,10 +22,7 @@ def leave_one_out_scores(point: LinearPoint, observations: Floats, *, intercept:
     With leverage h = zᵀH⁻¹z, the score moves by g·h / (1 - D·h), where g and D are the
     gradient and the curvature of one of the row's `observations`.
     """
-    matrix = point.problem.matrix
-    leverages = np.column_stack(
-        [matrix.squared_lengths(inverse.root) for inverse in point.class_inverses]
-    )
+    leverages = point.problem.matrix.squared_lengths(point.row_inverse.root)[:, None]
     share = 1 / observations[:, None]
     remaining = np.maximum(1 - share * point.curvature * leverages, 1e-9)
     if intercept:

@@ -7,10 +7,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from firmline._matrices.base import Matrix
+from firmline._matrices.coordinates import can_factorise
 from firmline._objectives.base import Loss, Objective
 from firmline._solvers.descent import Inverse, Line
 from firmline._solvers.factorise import InverseRoot, invert
@@ -18,6 +20,7 @@ from firmline._threads import map_blocks
 from firmline._types import Floats, Integers
 
 _COUPLING_BLOCK_ROWS = 4096
+_MOST_CHEAP_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,9 @@ class LinearPoint:
         return self.loss.curvature()
 
     @cached_property
-    def class_inverses(self) -> list[InverseRoot]:
-        """For each score, the inverse Hessian without the terms between rows or classes."""
-        matrix, penalty = self.problem.matrix, self.problem.penalty
-        return [invert(matrix.gram(column), penalty) for column in self.curvature.T]
+    def row_inverse(self) -> InverseRoot:
+        """For two classes, the inverse Hessian without the terms between rows."""
+        return invert(self.problem.matrix.gram(self.curvature[:, 0]), self.problem.penalty)
 
     def under(self, problem: "LinearProblem") -> "LinearPoint":
         """The same point in a problem that differs only in its penalty."""
@@ -88,7 +90,7 @@ class LinearProblem:
 def exact_inverse(point: LinearPoint) -> InverseRoot:
     """The inverse of the whole Hessian, for two classes."""
     if point.loss.coupling is None:
-        return point.class_inverses[0]
+        return point.row_inverse
     matrix, coupling = point.problem.matrix, point.loss.coupling()
     thin = np.add.reduce(
         map_blocks(
@@ -101,20 +103,47 @@ def exact_inverse(point: LinearPoint) -> InverseRoot:
     return invert(hessian, point.problem.penalty)
 
 
-def blockwise_inverse(point: LinearPoint) -> Inverse:
-    """A preconditioner that treats each class by itself."""
-    inverses = point.class_inverses
-    return lambda gradient: _without_common_shift(
-        np.column_stack(
-            [inverse(column) for inverse, column in zip(inverses, gradient.T, strict=True)]
-        )
-    )
+def rough_inverse(point: LinearPoint) -> Inverse:
+    """A preconditioner that leaves out the terms between rows and between classes."""
+    matrix, penalty = point.problem.matrix, point.problem.penalty
+    if can_factorise(matrix) and point.scores.shape[1] == 1:
+        return point.row_inverse
+    return curvature_sums(matrix, point.curvature, matrix.shape[0]).inverse(penalty)
 
 
-def diagonal_inverse(point: LinearPoint) -> Inverse:
-    """A preconditioner for too many columns to factorise. It relies on their unit variance."""
-    diagonal = point.curvature.sum(axis=0) + point.problem.penalty[:, None] + 1e-12
-    return lambda gradient: _without_common_shift(gradient / diagonal)
+class CurvatureSums(NamedTuple):
+    """Each class's total curvature, and Gram matrices: one each, one for all, or none."""
+
+    totals: Floats
+    grams: Floats
+
+    def inverse(self, penalty: Floats) -> Inverse:
+        inverses = [invert(gram, penalty) for gram in self.grams]
+        penalty = penalty[:, None] + 1e-12
+        if not inverses:  # The columns have unit variance, so this is about the diagonal.
+            return lambda gradient: _without_common_shift(gradient / (self.totals + penalty))
+        if len(self.totals) == 1:
+            return inverses[0]
+        if len(inverses) > 1:
+            stacked = np.array([inverse.root @ inverse.root.T for inverse in inverses])
+            return lambda gradient: _without_common_shift(
+                (stacked @ gradient.T[..., None])[..., 0].T
+            )
+        diagonal = self.grams[0].diagonal()[:, None]
+        ratios = self.totals / max(float(self.totals.mean()), 1e-300)
+        scales = np.sqrt((diagonal + penalty) / (ratios * diagonal + penalty))
+        return lambda gradient: _without_common_shift(scales * inverses[0](scales * gradient))
+
+
+def curvature_sums(matrix: Matrix, curvature: Floats, n_rows: int) -> CurvatureSums:
+    """`n_rows` counts the whole table, of which `matrix` may be a part."""
+    n_columns, totals = matrix.shape[1], curvature.sum(axis=0)
+    if not can_factorise(matrix):
+        return CurvatureSums(totals, np.zeros(0))
+    # A matrix for each class halves the iterations, but on wide data costs more than they do.
+    if n_columns > _MOST_CHEAP_COLUMNS and n_rows < 20 * n_columns:
+        curvature = curvature.mean(axis=1, keepdims=True)
+    return CurvatureSums(totals, np.array([matrix.gram(column) for column in curvature.T]))
 
 
 def _without_common_shift(step: Floats) -> Floats:

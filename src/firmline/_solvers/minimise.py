@@ -5,7 +5,6 @@ solution is the start and whose Hessian is the preconditioner, so that the full 
 only a few times. The rest get the quasi-Newton method.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +15,8 @@ from firmline._solvers.descent import Inverse, Solution, Stopping, newton, quasi
 from firmline._solvers.linear import (
     LinearPoint,
     LinearProblem,
-    blockwise_inverse,
-    diagonal_inverse,
     exact_inverse,
+    rough_inverse,
 )
 from firmline._types import Floats, Integers
 
@@ -27,8 +25,6 @@ _FEWEST_SUBSAMPLE_ROWS = 1000
 _SUBSAMPLE_ROWS_PER_COLUMN = 15
 # With this many rows per column, a subsample's Hessian is within about a tenth of the whole.
 _HESSIAN_ROWS_PER_COLUMN = 200
-# The quasi-Newton estimate of the decrement runs low when the preconditioner is rough.
-_ROUGH_MARGIN = 100
 _FIRST = Stopping(tol=1e-2, max_iter=300)
 
 
@@ -41,16 +37,19 @@ def minimise(
     )
     is_binary = problem.objective.targets.width == 1
 
-    first_inverse = None
+    first_inverse: Inverse | None = None
     if is_tall and start is None:
-        pilot = _solve_subsample(problem, stopping)
+        rows = stratified_rows(problem.objective.targets, n_rows // _SUBSAMPLE_RATIO)
+        pilot = solve_roughly(problem.take(rows))
         start = pilot.params
-        if is_binary and len(pilot.point.scores) >= _HESSIAN_ROWS_PER_COLUMN * n_columns:
-            unridged = replace(pilot.point.problem, penalty=problem.penalty)
-            inverse = exact_inverse(pilot.point.under(unridged))
+        unridged = pilot.point.under(replace(pilot.point.problem, penalty=problem.penalty))
+        if not is_binary:
+            first_inverse = rough_inverse(pilot.point)
+        elif len(pilot.point.scores) >= _HESSIAN_ROWS_PER_COLUMN * n_columns:
+            inverse = exact_inverse(unridged)
             # A rare category can be missing from the subsample; its Hessian cannot stand in then.
             first_inverse = None if inverse.is_singular else inverse
-        del pilot
+        del pilot, unridged
     point = problem.origin() if start is None else problem.at(start)
 
     if is_binary and is_tall:
@@ -59,8 +58,14 @@ def minimise(
         )
     if is_binary and can_factorise(problem.matrix):
         return newton(problem, point, exact_inverse, stopping)
-    tighter = replace(stopping, tol=max(stopping.tol / _ROUGH_MARGIN, 1e-12))
-    return quasi_newton(problem, point, _preconditioner(problem), tighter, patience=15)
+    return quasi_newton(
+        problem, point, rough_inverse, tightened(stopping), patience=15, first_inverse=first_inverse
+    )
+
+
+def tightened(stopping: Stopping) -> Stopping:
+    """The quasi-Newton estimate of the decrement runs low when the preconditioner is rough."""
+    return replace(stopping, tol=max(stopping.tol / 100, 1e-12))
 
 
 def follow(problem: LinearProblem, last: LinearPoint | None) -> LinearPoint:
@@ -68,34 +73,29 @@ def follow(problem: LinearProblem, last: LinearPoint | None) -> LinearPoint:
 
     It is good enough to rank penalties by their held-out scores.
     """
-    inverse_at = _preconditioner(problem)
     if last is None:
-        point = quasi_newton(problem, problem.origin(), inverse_at, _FIRST, patience=10).point
+        point = quasi_newton(problem, problem.origin(), rough_inverse, _FIRST, patience=10).point
     else:
         point = last.under(problem)
     # Held-out scores lean on directions that only the penalty holds, so its size sets the
     # precision that they need.
     tol = np.clip(0.05 * np.sqrt(point.value - point.loss.value), 1e-5, 3e-3)
     # Two-class paths have the last point's factors to hand, from its leverages.
-    known = inverse_at(last) if last is not None and last.scores.shape[1] == 1 else None
+    known = rough_inverse(last) if last is not None and last.scores.shape[1] == 1 else None
     stopping = replace(_FIRST, tol=float(tol))
     return quasi_newton(
-        problem, point, inverse_at, stopping, patience=10, first_inverse=known
+        problem, point, rough_inverse, stopping, patience=10, first_inverse=known
     ).point
 
 
-def _preconditioner(problem: LinearProblem) -> Callable[[LinearPoint], Inverse]:
-    return blockwise_inverse if can_factorise(problem.matrix) else diagonal_inverse
-
-
-def _solve_subsample(problem: LinearProblem, stopping: Stopping) -> Solution[LinearPoint]:
+def solve_roughly(problem: LinearProblem) -> Solution[LinearPoint]:
+    """For a subsample, whose solution is only a start."""
     n_rows, n_columns = problem.matrix.shape
-    rows = stratified_rows(problem.objective.targets, n_rows // _SUBSAMPLE_RATIO)
     # A subsample can separate where the whole does not; a faint ridge keeps its fit finite.
-    ridge = np.append(np.full(n_columns - 1, 0.01 / len(rows)), 0)
-    pilot = replace(problem.take(rows), penalty=problem.penalty + ridge)
+    ridge = np.append(np.full(n_columns - 1, 0.01 / n_rows), 0)
     # Solving more precisely than the sampling error would be wasted.
-    return minimise(pilot, replace(stopping, tol=float(np.sqrt(n_columns / len(rows)))))
+    stopping = replace(_FIRST, tol=min(float(np.sqrt(n_columns / n_rows)), 0.3))
+    return minimise(replace(problem, penalty=problem.penalty + ridge), stopping)
 
 
 def stratified_rows(targets: Targets, size: int) -> Integers:

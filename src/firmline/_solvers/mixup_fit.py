@@ -1,23 +1,25 @@
 """The whole Mixup fit: choose the settings, solve, calibrate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from firmline._matrices.coordinates import Coordinates, coordinates_for
+from firmline._matrices.moments import Moments
 from firmline._objectives.choice import MOST_ALL_PAIRS_ROWS, mixup_objective
 from firmline._objectives.mixing import BetaMixing, MixingLaw
 from firmline._solvers.calibration import Calibration, calibrate
 from firmline._solvers.descent import Solution, Stopping
-from firmline._solvers.held_out import leave_one_out_scores
 from firmline._solvers.linear import LinearPoint, LinearProblem
 from firmline._solvers.minimise import minimise
 from firmline._solvers.path import Candidate, Grid, penalty_grid, penalty_path
-from firmline._solvers.rows import Rows, Sample
+from firmline._solvers.rows import Pilot, Rows, Sample, Spread, pilot_size
+from firmline._solvers.spread import SpreadPoint, SpreadProblem
 from firmline._types import Floats
 
-MOST_TUNING_ROWS = 20_000
 # A later mixing law must save this much summed log loss, in nats, to replace an earlier one.
 _CLEAR_GAIN = 1.0
 
@@ -58,28 +60,59 @@ class _Choice:
     candidate: Candidate | None = None
 
 
-def fit_mixup(sample: Sample, settings: MixupSettings) -> MixupFit:
-    pairs_by_position = len(sample.class_weights) > 2 and settings.mixings != [BetaMixing(0)]
-    holds_out = settings.tunes or settings.calibrate
-    rows = sample.merged() if holds_out or pairs_by_position else sample.as_given()
-    coordinates = _coordinates(rows, settings)
-    choice = _choose(rows, coordinates, settings) if holds_out else _default(coordinates, settings)
-
-    solution, diverges = _solve(rows, coordinates, choice, settings.stopping)
-    coef, intercept = coordinates.model(solution.params)
-    if settings.calibrate and rows.can_hold_out():
-        calibration = _calibration(rows, choice, solution.point, settings)
-        coef, intercept = calibration.slope * coef, calibration.apply(intercept)
-    return MixupFit(
-        coef,
-        intercept,
-        choice.mixing,
-        choice.l2,
-        mixes_all_pairs=not pairs_by_position or len(rows.observations) <= MOST_ALL_PAIRS_ROWS,
-        n_iter=solution.n_iter,
-        converged=solution.converged,
-        diverges=diverges,
+def fit_mixup(sample: Sample | Spread, settings: MixupSettings) -> MixupFit:
+    pairs_many_classes = sample.n_classes > 2 and settings.mixings != [BetaMixing(0)]
+    # On a very large table in parts, a start from the pilot saves more passes than it takes.
+    is_long = isinstance(sample, Spread) and sample.n_rows > 10 * pilot_size(
+        len(sample.moments.centre)
     )
+    needs_pilot = settings.tunes or settings.calibrate or pairs_many_classes or is_long
+    pilot = sample.pilot() if needs_pilot else None
+    if pilot is not None and pilot.is_whole:
+        return _fit_distinct_rows(pilot.rows, settings)
+
+    choice = (
+        _Choice(settings.mixings[0], settings.l2 or 0.0)
+        if pilot is None
+        else _choose_on_pilot(pilot, settings)
+    )
+    samples_pairs = sample.n_classes > 2 and choice.mixing != BetaMixing(0)
+    if isinstance(sample, Sample) and not samples_pairs:
+        rows = sample.as_given()
+        fit = _fit_in_memory(rows, _coordinates(rows, settings), choice, None, settings)
+    else:
+        problem = SpreadProblem(
+            sample.spread(),
+            pilot and pilot.rows,
+            choice.mixing,
+            choice.l2,
+            intercept=settings.intercept,
+        )
+        fit = _solved(problem.solve, problem.coordinates, choice, None, settings.stopping)
+    fit = replace(fit, mixes_all_pairs=not samples_pairs)
+    if pilot is None or not (settings.calibrate and pilot.rows.can_hold_out()):
+        return fit
+    if choice.candidate is not None and not pilot.is_table_ample(len(fit.coef)):
+        return _calibrated(fit, choice.candidate.calibration)
+    rows, scores = pilot.rows, pilot.rows.X @ fit.coef + fit.intercept
+    return _calibrated(
+        fit, calibrate(scores, rows.targets, rows.n_observations, intercept=settings.intercept)
+    )
+
+
+def _fit_distinct_rows(rows: Rows, settings: MixupSettings) -> MixupFit:
+    coordinates = _coordinates(rows, settings)
+    holds_out = settings.tunes or settings.calibrate
+    choice = (
+        _best(rows, coordinates, settings) if holds_out else _default(coordinates.moments, settings)
+    )
+    start = None if choice.candidate is None else choice.candidate.params
+    fit = _fit_in_memory(rows, coordinates, choice, start, settings)
+    if rows.targets.width > 1 and choice.mixing != BetaMixing(0):
+        fit = replace(fit, mixes_all_pairs=len(rows.observations) <= MOST_ALL_PAIRS_ROWS)
+    if settings.calibrate and choice.candidate is not None:
+        return _calibrated(fit, choice.candidate.calibration)
+    return fit
 
 
 def _coordinates(rows: Rows, settings: MixupSettings) -> Coordinates:
@@ -88,34 +121,31 @@ def _coordinates(rows: Rows, settings: MixupSettings) -> Coordinates:
     )
 
 
-def _default(coordinates: Coordinates, settings: MixupSettings) -> _Choice:
+def _default(moments: Moments, settings: MixupSettings) -> _Choice:
     """The given settings, with a light penalty if one is wanted and cannot be tuned."""
-    light = 0.01 * float(np.mean(coordinates.moments.spread**2)) or 1.0
+    light = 0.01 * float(np.mean(moments.spread**2)) or 1.0
     return _Choice(settings.mixings[0], light if settings.l2 is None else settings.l2)
 
 
-def _choose(rows: Rows, coordinates: Coordinates, settings: MixupSettings) -> _Choice:
-    if not rows.can_hold_out():
-        return _default(coordinates, settings)
-    n_columns = coordinates.matrix.shape[1]
-    tuning_rows = rows.subsample(max(MOST_TUNING_ROWS, 50 * n_columns))
-    if tuning_rows is rows:
-        return _best(rows, coordinates, settings)
-    if not settings.tunes:
-        return _default(coordinates, settings)
+def _choose_on_pilot(pilot: Pilot, settings: MixupSettings) -> _Choice:
+    calibrates_on_pilot = settings.calibrate and not pilot.is_table_ample(pilot.sample.X.shape[1])
+    if not (settings.tunes or calibrates_on_pilot):
+        return _Choice(settings.mixings[0], settings.l2 or 0.0)
     # A penalty acts as a prior, whose weight against the mean loss falls as rows are added.
-    ratio = tuning_rows.n_observations / rows.n_observations
-    scaled = replace(settings, l2=settings.l2 and settings.l2 / ratio)
-    choice = _best(tuning_rows, _coordinates(tuning_rows, settings), scaled)
-    return _Choice(choice.mixing, choice.l2 * ratio if settings.l2 is None else settings.l2)
+    scaled = replace(settings, l2=settings.l2 and settings.l2 / pilot.share)
+    choice = _best(pilot.rows, _coordinates(pilot.rows, settings), scaled)
+    return replace(choice, l2=choice.l2 * pilot.share if settings.l2 is None else settings.l2)
 
 
 def _best(rows: Rows, coordinates: Coordinates, settings: MixupSettings) -> _Choice:
+    best, best_loss = _default(coordinates.moments, settings), np.inf
+    if not rows.can_hold_out():
+        return best
     if settings.l2 is None:
-        grid = penalty_grid(coordinates.moments, rows.n_observations)
+        grid = penalty_grid(coordinates.moments, rows.n_observations, rows.targets.width)
     else:
         grid = Grid(np.array([settings.l2]), settings.l2)
-    best, best_loss = _default(coordinates, settings), np.inf
+    steps_back = 2 if rows.targets.width == 1 else 1
     for mixing in settings.mixings:
         objective = mixup_objective(rows.targets, mixing, rough=True)
         path = penalty_path(
@@ -127,31 +157,55 @@ def _best(rows: Rows, coordinates: Coordinates, settings: MixupSettings) -> _Cho
         if loss < best_loss - _CLEAR_GAIN:
             best, best_loss = _Choice(mixing, winner.l2, winner), loss
         # Less mixing wants about the same penalty, so the next path skips the heavy end.
-        grid = replace(grid, penalties=grid.penalties[max(position - 2, 0) :])
+        grid = replace(grid, penalties=grid.penalties[max(position - steps_back, 0) :])
     return best
 
 
-def _solve(
-    rows: Rows, coordinates: Coordinates, choice: _Choice, stopping: Stopping
-) -> tuple[Solution[LinearPoint], bool]:
-    """The solution, and whether it is only a stop on the way to infinity."""
+def _fit_in_memory(
+    rows: Rows,
+    coordinates: Coordinates,
+    choice: _Choice,
+    start: Floats | None,
+    settings: MixupSettings,
+) -> MixupFit:
     objective = mixup_objective(rows.targets, choice.mixing)
     problem = LinearProblem(coordinates.matrix, objective, choice.l2 * coordinates.penalty)
-    start = None if choice.candidate is None else choice.candidate.params
+    return _solved(partial(minimise, problem), coordinates, choice, start, settings.stopping)
+
+
+def _solved(
+    solve: Callable[[Stopping, Floats | None], Solution[Any]],
+    coordinates: Coordinates,
+    choice: _Choice,
+    start: Floats | None,
+    stopping: Stopping,
+) -> MixupFit:
+    n_iter, diverges = 0, False
     if choice.l2 > 0 or choice.mixing != BetaMixing(0):
-        return minimise(problem, stopping, start), False
-    # If classes separate, the loss flattens out while some scores go on growing.
-    early = minimise(problem, replace(stopping, tol=1e-4), start)
-    late = minimise(problem, replace(stopping, tol=min(stopping.tol, 1e-6)), early.params)
-    before, after = early.point.scores, late.point.scores
-    diverges = bool(np.any(np.abs(after - before) > 0.1 * (1 + np.abs(before))))
-    return replace(late, n_iter=early.n_iter + late.n_iter), diverges
+        solution = solve(stopping, start)
+    else:
+        # If classes separate, the loss flattens out while some scores go on growing.
+        early = solve(replace(stopping, tol=1e-4), start)
+        solution = solve(replace(stopping, tol=min(stopping.tol, 1e-6)), early.params)
+        n_iter, diverges = early.n_iter, _has_grown(early.point, solution.point)
+    return MixupFit(
+        *coordinates.model(solution.params),
+        choice.mixing,
+        choice.l2,
+        mixes_all_pairs=True,
+        n_iter=n_iter + solution.n_iter,
+        converged=solution.converged,
+        diverges=diverges,
+    )
 
 
-def _calibration(
-    rows: Rows, choice: _Choice, point: LinearPoint, settings: MixupSettings
-) -> Calibration:
-    if choice.candidate is not None:
-        return choice.candidate.calibration
-    held_out = leave_one_out_scores(point, rows.observations, intercept=settings.intercept)
-    return calibrate(held_out, rows.targets, rows.n_observations, intercept=settings.intercept)
+def _has_grown(*points: LinearPoint | SpreadPoint) -> bool:
+    """The scores of a table in parts are not at hand, so its parameters stand in for them."""
+    before, after = (p.scores if isinstance(p, LinearPoint) else p.params for p in points)
+    return bool(np.any(np.abs(after - before) > 0.1 * (1 + np.abs(before))))
+
+
+def _calibrated(fit: MixupFit, calibration: Calibration) -> MixupFit:
+    return replace(
+        fit, coef=calibration.slope * fit.coef, intercept=calibration.apply(fit.intercept)
+    )

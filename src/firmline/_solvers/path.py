@@ -40,7 +40,7 @@ class Grid:
     firm: float
 
 
-def penalty_grid(moments: Moments, n_observations: float) -> Grid:
+def penalty_grid(moments: Moments, n_observations: float, width: int) -> Grid:
     """From a penalty that flattens every column to one that leaves them all free."""
     variances = moments.spread[moments.spread > 0] ** 2
     if variances.size == 0:
@@ -49,7 +49,8 @@ def penalty_grid(moments: Moments, n_observations: float) -> Grid:
     # A column of small numbers only comes into play once the penalty is as small as it is.
     firm = variances.min() / 10
     decades = np.log10(top / firm) + np.log10(100 * n_observations)
-    step = max(0.5, decades / (_LONGEST_GRID - 1))
+    # With more than two classes each penalty costs a fit per fold, so the steps are longer.
+    step = max(0.5 if width == 1 else 1.0, decades / (_LONGEST_GRID - 1))
     return Grid(top * 10 ** -np.arange(0, decades + step / 2, step), firm)
 
 
@@ -72,7 +73,10 @@ def penalty_path(
     path: list[Candidate] = []
     for l2 in grid.penalties:
         params, held_out = walker.advance(l2 * coordinates.penalty)
-        calibration = calibrate(held_out, objective.targets, n_observations, intercept=intercept)
+        near = path[-1].calibration if path else None
+        calibration = calibrate(
+            held_out, objective.targets, n_observations, intercept=intercept, near=near
+        )
         # Once the classes separate, every calibrated loss is near 0. The Mixup loss never
         # saturates, so a little of it still tells the fits apart.
         loss = calibration.loss + _OWN_LOSS_SHARE * objective.evaluate(held_out).value

@@ -1,0 +1,37 @@
+"""Read 03/04/2020 the same way in every batch of a table."""
+
+import polars as pl
+from msgspec import structs
+
+from firmline._features.dates import DateText
+from firmline._features.schema import Schema
+from firmline._features.text import find_name
+from firmline._wording import quoted
+
+
+class DateOrders:
+    def __init__(self) -> None:
+        self._doubtful_cells: dict[str, str] = {}
+
+    def follow(self, schema: Schema, batch: pl.DataFrame) -> Schema:
+        """The schema with the orders that the batches have shown so far."""
+        orders = dict(schema.day_first)
+        for name, before in schema.day_first.items():
+            found = find_name(name, batch.columns)
+            if found is None or batch[found].dtype != pl.String:
+                continue
+            text = DateText.of(batch[found].unique(maintain_order=True), known=True)
+            shown = text.evident_day_first()
+            if shown is None:
+                if cell := text.doubtful_cell():
+                    self._doubtful_cells.setdefault(name, cell)
+            elif shown != before and name in self._doubtful_cells:
+                order = "day-first" if shown else "month-first"
+                raise ValueError(
+                    f"Column {quoted(name)} turns out to be {order}, but earlier rows such as "
+                    f"{quoted(self._doubtful_cells[name])} were read the other way. Run again "
+                    f"with --dates {order}."
+                )
+            else:
+                orders[name] = shown
+        return structs.replace(schema, day_first=orders)

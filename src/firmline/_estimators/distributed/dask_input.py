@@ -1,0 +1,144 @@
+"""Dask arrays and data frames, partition by partition."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import compute
+from dask.delayed import Delayed, delayed
+
+from firmline._estimators import parameters
+from firmline._estimators.distributed.chunks import Chunk, ChunkedTable, errors_in_part
+from firmline._estimators.validation import label_array, require_labels
+from firmline._matrices.dask_parts import DaskParts, sent_once
+from firmline._matrices.parts import is_dask
+
+
+def chunked_table(X: Any, y: Any, sample_weight: Any) -> ChunkedTable:
+    require_labels(y)
+    rows = _Partitions(_table(X))
+    labels = _matched(y, rows, "y")
+    weights = (
+        [sample_weight] * len(labels)
+        if sample_weight is None or np.isscalar(sample_weight)
+        else _matched(sample_weight, rows, "sample_weight")
+    )
+    make = delayed(_chunk)
+    tasks = [
+        make(number, *parts)
+        for number, parts in enumerate(zip(rows.tasks, labels, weights, strict=True))
+    ]
+    return ChunkedTable(
+        DaskParts(tasks), _columns(X), getattr(y, "name", None) if hasattr(y, "index") else None
+    )
+
+
+def lazily(model: Any, method: str, X: Any) -> da.Array:
+    """That method's answers for each partition, as a Dask array."""
+    width, classes = len(model.classes_), model.classes_
+    empty = {
+        "predict": classes[:0],
+        "decision_function": np.zeros((0,) if width == 2 else (0, width)),
+        "predict_log_proba": np.zeros((0, width)),
+    }[method]
+    rows = _Partitions(_table(X))
+    # A copy, so that a later fit cannot change answers that are yet to be computed.
+    answer = delayed(partial(_answer, getattr(copy.copy(model), method), empty), traverse=False)
+    lengths = rows.known_lengths or [np.nan] * len(rows.tasks)
+    return da.concatenate(
+        [
+            da.from_delayed(answer(number, task), (length, *empty.shape[1:]), meta=empty)
+            for number, (task, length) in enumerate(zip(rows.tasks, lengths, strict=True))
+        ]
+    )
+
+
+def _answer(
+    method: Callable[[Any], np.ndarray], empty: np.ndarray, number: int, X: Any
+) -> np.ndarray:
+    with errors_in_part(f"Partition {number}"):
+        return method(X) if X.shape[0] else empty
+
+
+def _table(X: Any) -> Any:
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, rows and columns; it has {X.ndim}.")
+    return X
+
+
+def _columns(X: Any) -> Any:
+    if isinstance(X, da.Array):
+        return np.zeros((1, X.shape[1]))
+    import pandas as pd
+
+    return pd.DataFrame(np.zeros((1, len(X.columns))), columns=X.columns)
+
+
+class _Partitions:
+    def __init__(self, collection: Any) -> None:
+        self.known_lengths: list[int] | None = None
+        if isinstance(collection, da.Array):
+            if collection.numblocks[1:] not in ((), (1,)):
+                collection = collection.rechunk({1: -1})
+            if not np.isnan(collection.chunks[0]).any():
+                self.known_lengths = list(collection.chunks[0])
+        # Optimising would merge the partitions of X and of y differently, and read each file
+        # once for each of them.
+        tasks = collection.to_delayed(optimize_graph=False)
+        self.tasks: list[Delayed] = list(tasks.ravel() if isinstance(tasks, np.ndarray) else tasks)
+
+    def lengths(self) -> list[int]:
+        if self.known_lengths is None:
+            self.known_lengths = list(compute(*map(delayed(_length), self.tasks)))
+        return self.known_lengths
+
+
+def _length(part: Any) -> int:
+    return int(part.shape[0])
+
+
+def _matched(values: Any, rows: _Partitions, name: str) -> list[Delayed]:
+    """The values of each partition of X, by position."""
+    own = _Partitions(values) if is_dask(values) else None
+    if own is not None and len(own.tasks) == len(rows.tasks):
+        both_known = own.known_lengths is not None and rows.known_lengths is not None
+        if not both_known or own.known_lengths == rows.known_lengths:
+            return own.tasks
+    edges = np.cumsum([0, *rows.lengths()])
+    own_edges = np.cumsum([0, *([len(values)] if own is None else own.lengths())])
+    if edges[-1] != own_edges[-1]:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: X has {edges[-1]} and "
+            f"{name} has {own_edges[-1]}."
+        )
+    if own is None:
+        return sent_once(np.split(label_array(values), edges[1:-1]))
+    pieces = []
+    for start, stop in pairwise(edges.tolist()):
+        first = min(int(np.searchsorted(own_edges, start, side="right")) - 1, len(own.tasks) - 1)
+        last = max(int(np.searchsorted(own_edges, stop)), first + 1)
+        skipped = int(own_edges[first])
+        pieces.append(delayed(_cut)(start - skipped, stop - skipped, *own.tasks[first:last]))
+    return pieces
+
+
+def _cut(start: int, stop: int, *parts: Any) -> np.ndarray:
+    return np.concatenate([label_array(part) for part in parts])[start:stop]
+
+
+def _chunk(number: int, X: Any, y: Any, sample_weight: Any) -> Chunk | None:
+    place, n_rows = f"Partition {number}", X.shape[0]
+    with errors_in_part(place):
+        if len(y) != n_rows:
+            raise ValueError(
+                f"X has {n_rows} rows and y has {len(y)}. Give them the same partitions, "
+                "as the columns of one data frame have."
+            )
+        if n_rows == 0 or not (sample_weight is None or np.any(sample_weight)):
+            return None
+        weights = parameters.sample_weights(sample_weight, n_rows)
+        return Chunk(X, label_array(y), weights, place)

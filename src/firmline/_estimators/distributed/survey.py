@@ -1,0 +1,167 @@
+"""What a fit must know of a table in parts: its classes, its columns' moments, and its pilot."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from firmline._estimators.distributed.chunks import Chunk, errors_in_part
+from firmline._estimators.validation import Labels, check_labels, number_classes
+from firmline._features.source import Source, source_hashes, stack_sources
+from firmline._matrices.entries import stacked
+from firmline._matrices.hashes import Hashes, row_hashes
+from firmline._matrices.moments import mean_and_variance, moments_from
+from firmline._matrices.parts import Parts
+from firmline._objectives.base import Targets
+from firmline._solvers.rows import (
+    EVERY_HASH,
+    Pilot,
+    Rows,
+    Sample,
+    Spread,
+    hash_limits,
+    least_hashes,
+    pilot_size,
+)
+from firmline._types import Floats
+
+# The pilot comes to one machine, so a wide table gets fewer rows in it than it would in memory.
+_MOST_PILOT_ROWS, _FEWEST_PILOT_ROWS = 200_000, 2000
+_MOST_PILOT_VALUES = 2**25
+
+
+class _Class(NamedTuple):
+    """`least` holds the least hashes of the class's rows. A `Source` has no moments."""
+
+    n_rows: int
+    weight: float
+    mean: Floats
+    variance: Floats
+    least: Hashes
+
+
+class _Summary(NamedTuple):
+    labels: np.ndarray
+    by_label: dict[Any, _Class]
+    n_values: int
+
+
+class Survey:
+    """One pass. Each chunk's X is a matrix of finite numbers, or a `Source`."""
+
+    def __init__(self, chunks: Parts[Chunk], n_columns: int, class_weight: Any) -> None:
+        size = min(pilot_size(n_columns), _MOST_PILOT_ROWS)
+        summary = chunks.reduce(partial(_summarise, size), partial(_combine, size))
+        # Two rows stand for each class that has them, which is all that the checks look at.
+        found = [summary.by_label[label] for label in summary.labels.tolist()]
+        counts = np.minimum([each.n_rows for each in found], 2)
+        weights = np.repeat([each.weight for each in found] / counts, counts)
+        self.labels: Labels = check_labels(
+            summary.labels.repeat(counts), len(weights), weights, class_weight
+        )
+        self._classes = [summary.by_label[label] for label in self.labels.classes.tolist()]
+        self._totals = np.array([each.weight for each in self._classes])
+        self._n_rows = sum(each.n_rows for each in self._classes)
+        affordable = _MOST_PILOT_VALUES * self._n_rows // max(summary.n_values, 1)
+        self._size = min(size, max(affordable, _FEWEST_PILOT_ROWS))
+        self.numbered = chunks.map(partial(_numbered, self.labels.classes))
+
+    def spread(self) -> Spread:
+        weights = self._totals * self.labels.class_weights
+        means = np.array([each.mean for each in self._classes])
+        offsets, shares = means - means[0], weights / weights.sum()
+        shift = shares @ offsets
+        variance = shares @ ([each.variance for each in self._classes] + (offsets - shift) ** 2)
+        return Spread(
+            self.numbered.map(partial(_rows, self.labels.class_weights / weights.sum())),
+            moments_from(means[0] + shift, variance),
+            self._n_rows,
+            len(weights),
+            float(self._totals.sum()),
+            self.pilot,
+        )
+
+    def pilot(self) -> Pilot:
+        """Another pass, which brings back the pilot's rows with their copies merged."""
+        limits = hash_limits([each.least for each in self._classes], self._totals, self._size)
+        drawn = self.numbered.reduce(partial(_draw, limits), _join)[0]
+        sample = Sample(drawn.X, drawn.y, drawn.weights, self.labels.class_weights)
+        return Pilot(sample) if (limits == EVERY_HASH).all() else sample.standing_for(self._totals)
+
+
+def _hashes(X: Any) -> Hashes:
+    return source_hashes(X) if isinstance(X, Source) else row_hashes(X)
+
+
+def _summarise(size: int, chunk: Chunk) -> _Summary:
+    with errors_in_part(chunk.place):
+        labels, codes = number_classes(chunk.y)
+    X, hashes, by_label = chunk.X, _hashes(chunk.X), {}
+    for code, label in enumerate(labels.tolist()):
+        rows = np.flatnonzero((codes == code) & (chunk.weights > 0))
+        if len(rows):
+            weight = float(chunk.weights[rows].sum())
+            moments = (
+                (np.zeros(0),) * 2
+                if isinstance(X, Source)
+                else mean_and_variance(X[rows], chunk.weights[rows] / weight)
+            )
+            by_label[label] = _Class(len(rows), weight, *moments, least_hashes(hashes[rows], size))
+    n_values = X.n_rows * len(X.names) if isinstance(X, Source) else X.size
+    return _Summary(labels[[label in by_label for label in labels.tolist()]], by_label, n_values)
+
+
+def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
+    if len({isinstance(label, str) for label in (*first.by_label, *second.by_label)}) > 1:
+        raise ValueError("y mixes text with other labels. Convert them all to one type.")
+    by_label = first.by_label | second.by_label
+    for label in first.by_label.keys() & second.by_label.keys():
+        one, other = first.by_label[label], second.by_label[label]
+        share, gap = other.weight / (one.weight + other.weight), other.mean - one.mean
+        by_label[label] = _Class(
+            one.n_rows + other.n_rows,
+            one.weight + other.weight,
+            one.mean + share * gap,
+            (1 - share) * (one.variance + share * gap**2) + share * other.variance,
+            least_hashes(np.append(one.least, other.least), size),
+        )
+    return _Summary(
+        np.union1d(first.labels, second.labels), by_label, first.n_values + second.n_values
+    )
+
+
+def _numbered(classes: np.ndarray, chunk: Chunk) -> Chunk | None:
+    """The rows that carry weight, with their classes' positions for labels."""
+    codes = np.searchsorted(classes, chunk.y).clip(max=len(classes) - 1)
+    is_kept = (classes[codes] == chunk.y) & (chunk.weights > 0)
+    return replace(chunk, y=codes).where(is_kept)
+
+
+def _rows(class_factors: Floats, chunk: Chunk) -> Rows:
+    targets = Targets(chunk.y, class_factors[chunk.y] * chunk.weights, len(class_factors))
+    return Rows(chunk.X, targets, np.broadcast_to(1.0, chunk.y.shape))
+
+
+_Drawn = tuple[Chunk, Hashes]
+
+
+def _draw(limits: Hashes, chunk: Chunk) -> _Drawn:
+    hashes = _hashes(chunk.X)
+    rows = np.flatnonzero(hashes <= limits[chunk.y])
+    return _without_copies(chunk.take(rows), hashes[rows])
+
+
+def _join(first: _Drawn, second: _Drawn) -> _Drawn:
+    one, other = first[0], second[0]
+    X = (stack_sources if isinstance(one.X, Source) else stacked)(one.X, other.X)
+    joined = replace(
+        one, X=X, y=np.append(one.y, other.y), weights=np.append(one.weights, other.weights)
+    )
+    return _without_copies(joined, np.append(first[1], second[1]))
+
+
+def _without_copies(chunk: Chunk, hashes: Hashes) -> _Drawn:
+    keys, firsts, copy_of = np.unique(np.c_[hashes, chunk.y.astype(np.uint64)], True, True, axis=0)
+    weights = np.bincount(copy_of.ravel(), chunk.weights, len(firsts)).astype(float)
+    return replace(chunk.take(firsts), weights=weights), keys[:, 0]

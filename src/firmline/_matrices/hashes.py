@@ -1,0 +1,43 @@
+"""Numbers that look random but depend on a row's contents alone.
+
+Choosing rows by them gives the same choice however the rows are ordered, stored or split.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from firmline._matrices.base import rows_per_block
+from firmline._threads import map_blocks
+from firmline._types import Floats, Integers, Numbers
+
+Hashes = NDArray[np.uint64]
+
+
+def scrambled(keys: Hashes, draws: Integers | int = 1) -> Hashes:
+    """Those draws from each key's SplitMix64 stream (Steele, Lea and Flood, 2014)."""
+    bits = keys + np.atleast_1d(draws).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def row_hashes(X: Numbers) -> Hashes:
+    """X must hold no NaN, whose bits vary."""
+    factors = scrambled(np.arange(X.shape[1], dtype=np.uint64)) | np.uint64(1)
+    if sparse.issparse(X):
+        totals = np.cumsum(np.append(np.uint64(0), _bits(X.data) * factors[X.indices]))
+        return scrambled(np.diff(totals[X.indptr]))
+    sums = map_blocks(
+        lambda block: np.einsum("ij,j->i", _bits(X[block]), factors),
+        X.shape[0],
+        rows_per_block(max(X.shape[1], 1)),
+    )
+    return scrambled(np.concatenate(sums))
+
+
+def _bits(values: Floats) -> Hashes:
+    """Zero for either zero. Round numbers differ only in their top bits, so those are folded in."""
+    bits = np.add(values, 0.0, dtype=float).view(np.uint64)
+    bits ^= bits >> np.uint64(37)
+    return bits

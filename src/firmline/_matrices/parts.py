@@ -1,0 +1,50 @@
+"""A table in parts, which may live on other machines. Only what `reduce` returns travels."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
+
+Part = TypeVar("Part", covariant=True)
+Other = TypeVar("Other")
+
+
+class Parts(Protocol[Part]):
+    """The work given to these methods must be picklable, and should hold nothing large."""
+
+    def map(self, work: Callable[[Part], Other | None]) -> "Parts[Other]":
+        """A part for which `work` gives None is left out."""
+
+    def beside(self, shared: Other) -> "Parts[tuple[Part, Other]]":
+        """Each part with one value, which is sent only once."""
+
+    def reduce(
+        self, work: Callable[[Part], Other], combine: Callable[[Other, Other], Other]
+    ) -> Other:
+        """One pass over the data. The results are combined in a fixed order."""
+
+
+class OnePart(Generic[Part]):
+    """A table in memory. What `map` makes is kept, not made again in each pass."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+
+    def map(self, work: Callable[[Part], Other | None]) -> "OnePart[Any]":
+        return OnePart(work(self._part))
+
+    def beside(self, shared: Other) -> "OnePart[tuple[Part, Other]]":
+        return OnePart((self._part, shared))
+
+    def reduce(
+        self, work: Callable[[Part], Other], combine: Callable[[Other, Other], Other]
+    ) -> Other:
+        return work(self._part)
+
+
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.partition(".")[0] == "dask"
+
+
+def add_fields(first: Any, second: Any) -> Any:
+    """Combines two named tuples of sums."""
+    return type(first)(*map(operator.add, first, second))

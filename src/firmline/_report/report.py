@@ -1,0 +1,81 @@
+"""The report of `firmline fit`, from Python."""
+
+import html
+import os
+import warnings
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firmline._assessment.study import Assessment, assess
+from firmline._estimators.firm import FirmClassifier, TableWarning
+from firmline._files.atomic import replacing
+from firmline._report.context import Context
+
+
+@dataclass(frozen=True)
+class Report:
+    """A page that needs no other file, and the assessment behind it. A notebook shows the page."""
+
+    assessment: Assessment
+    html: str = field(repr=False)
+
+    def __repr__(self) -> str:
+        return str(self.assessment)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        return (
+            f'<iframe title="firmline report" sandbox srcdoc="{html.escape(self.html)}" '
+            'style="width: 100%; height: 48rem; border: 1px solid #d5dbe0"></iframe>'
+        )
+
+
+def report(
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    estimator: FirmClassifier | None = None,
+    groups: Any = None,
+) -> Report:
+    """Fit and assess a model, and make the page that ``firmline fit`` writes.
+
+    Parameters
+    ----------
+    X, y, estimator, groups
+        As for `assess`.
+    path : str or path, optional
+        Where to write the page. An existing file is replaced.
+
+    Returns
+    -------
+    record
+        With the page as `html`, and the `assessment`, whose `model` is ready to predict.
+    """
+    from firmline._report.page import report_html  # It loads Matplotlib.
+
+    with ExitStack() as stack:
+        # Opening the file first refuses a bad path before the work.
+        stream = None if path is None else stack.enter_context(replacing(Path(path)))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", TableWarning)
+            assessment = assess(X, y, estimator=estimator, groups=groups)
+        context = Context(
+            "Your table",
+            "",
+            assessment.model._target or "y",
+            np.arange(len(assessment.probabilities)),
+            "row",
+            list(dict.fromkeys(str(warning.message) for warning in caught)),
+            None if groups is None else str(getattr(groups, "name", None) or "group"),
+            saves_model=False,
+            from_file=False,
+        )
+        page = report_html(assessment, context)
+        if stream is not None:
+            stream.write(page.encode(errors="replace"))
+    return Report(assessment, page)

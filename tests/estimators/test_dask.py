@@ -1,0 +1,222 @@
+"""Dask data must give the model that the same table gives in memory."""
+
+import pickle
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask.callbacks import Callback
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from firmline import (
+    BaLaBoostClassifier,
+    FirmClassifier,
+    MaskMixupClassifier,
+    MixupClassifier,
+    RobuCoPClassifier,
+)
+from firmline._solvers import rows
+from tests.support import blobs
+
+RAW = MixupClassifier(alpha=1.0, l2=0.0, calibrate=False)
+
+
+@pytest.fixture
+def small_pilot(monkeypatch):
+    """Lets a few thousand rows take the path of a large table."""
+    monkeypatch.setattr(rows, "_PILOT_ROWS", 400)
+
+
+def chunked(lengths, *arrays):
+    return [da.from_array(array, (tuple(lengths), *array.shape[1:])) for array in arrays]
+
+
+def sorted_by_class(X, y):
+    order = np.argsort(y, kind="stable")
+    return X[order], y[order]
+
+
+def assert_same_line(found, expected, tolerance=1e-6):
+    assert_array_equal(found.classes_, expected.classes_)
+    assert_allclose(found.coef_, expected.coef_, atol=tolerance)
+    assert_allclose(found.intercept_, expected.intercept_, atol=tolerance)
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(0, 90), max_size=5), st.sampled_from([0, 0.3, 2]), st.booleans())
+def test_every_pair_is_mixed_however_the_rows_are_cut(cuts, alpha, intercept):
+    X, y = sorted_by_class(*blobs(90, 3, gap=0.5))
+    X, weights = X * [1, 50, 1] + [0, 0, 1e3 * intercept], np.arange(90) % 4
+    model = MixupClassifier(
+        alpha, 0.01, calibrate=False, fit_intercept=intercept, class_weight="balanced"
+    )
+    found = clone(model).fit(*chunked(np.diff([0, *sorted(cuts), 90]), X, y, weights))
+    assert_same_line(found, model.fit(X, y, weights))
+
+
+def test_scores_may_outgrow_the_first_table():
+    X, y = blobs(3000, 2)
+    X[0], y[0] = 300 * (X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)), 1
+    model = clone(RAW).set_params(alpha=0.01)
+    assert_same_line(clone(model).fit(*chunked([1000] * 3, X, y)), model.fit(X, y))
+    assert model.decision_function(X).max() > 40
+
+
+@pytest.mark.parametrize("n_rows", [120, 4500])
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        RAW,
+        MixupClassifier(),
+        MixupClassifier(0.0, 0.01),
+        RobuCoPClassifier(),
+        RobuCoPClassifier(gibbs=True),
+    ],
+    ids=repr,
+)
+def test_a_linear_model_is_the_same_as_in_memory(small_pilot, model, n_classes, n_rows):
+    X, y = blobs(n_rows, 3, n_classes, gap=0.7)
+    X[:20] = X[20:40]
+    names = np.array(["cat", "ant", "bee"])[y]
+    found = clone(model).fit(*chunked([7, 0, n_rows - 47, 40], *sorted_by_class(X, names)))
+    assert_same_line(found, clone(model).fit(X, names))
+
+
+@pytest.mark.parametrize("model", [RAW, RobuCoPClassifier(calibrate=False)], ids=repr)
+def test_the_rows_outside_the_pilot_count(model, monkeypatch):
+    X, y = blobs(6000, 3, 3, gap=0.7)
+    whole, part = clone(model).fit(X, y).coef_, clone(model).fit(X[:400], y[:400]).coef_
+    monkeypatch.setattr(rows, "_PILOT_ROWS", 400)
+    found = clone(model).fit(*chunked([3000] * 2, X, y)).coef_
+
+    def angle(coef):
+        return np.linalg.norm(coef / np.linalg.norm(coef) - whole / np.linalg.norm(whole))
+
+    assert angle(found) < angle(part) / 3
+
+
+def test_wide_sparse_chunks():
+    X = sparse.random_array((1200, 1100), density=0.01, rng=0, format="csr")
+    y, model = np.arange(1200) % 2, clone(RAW).set_params(l2=0.001)
+    lazy = da.from_array(X.toarray(), (500, -1)).map_blocks(sparse.csr_matrix)
+    assert_same_line(clone(model).fit(lazy, y), model.fit(X, y))
+
+
+def test_separation_is_noticed():
+    X, y = blobs(gap=9)
+    with pytest.warns(ConvergenceWarning, match="separate"):
+        MixupClassifier(0.0, 0.0, calibrate=False).fit(*chunked([30, 30], X, y))
+
+
+def mixed_frame(n_rows, n_classes=2):
+    X, y = blobs(n_rows, 3, n_classes)
+    generator = np.random.default_rng(1)
+    frame = pd.DataFrame(X, columns=list("abc")).assign(
+        site=np.array(["north", "south", "east"])[(y + (generator.random(n_rows) < 0.3)) % 3],
+        counter=np.arange(n_rows),
+        outcome=np.array(["no", "yes", "maybe"])[y],
+    )
+    frame.loc[:30, ["a", "site"]] = None
+    frame.loc[50:55, list("abc")] = 500.0
+    return frame
+
+
+def fit_frame(model, frame):
+    return clone(model).fit(frame.drop(columns="outcome"), frame["outcome"])
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_classes", "method"),
+    [
+        (150, 2, "auto"),
+        (150, 3, "auto"),
+        (3000, 2, "auto"),
+        (3000, 3, "auto"),
+        (3000, 2, "mixup"),
+        (3000, 2, "robucop"),
+    ],
+)
+def test_a_mixed_table_gives_one_model_for_any_partitions(small_pilot, n_rows, n_classes, method):
+    frame, model = mixed_frame(n_rows, n_classes), FirmClassifier(method=method)
+    pieces = [frame[:20], frame[:0], frame[20:]]
+    one = fit_frame(model, dd.from_map(lambda i: pieces[i], range(3), meta=frame[:0]))
+    other = fit_frame(model, dd.from_pandas(frame.sort_values("outcome"), 2, sort=False))
+    expected = fit_frame(model, frame)
+    assert one.column_types_ == expected.column_types_
+    assert one._target == "outcome"
+    chances = one.predict_proba(frame)
+    assert_allclose(chances, other.predict_proba(frame), atol=1e-6)
+    assert np.abs(chances - expected.predict_proba(frame)).mean() < (1e-9 if n_rows < 400 else 0.03)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("model", [MixupClassifier(), FirmClassifier()], ids=repr)
+def test_answers_are_lazy_and_in_order(model, n_classes):
+    X, y = blobs(60, 4, n_classes)
+    frame, names = pd.DataFrame(X, columns=list("abcd")), np.array(["x", "yy", "zzz"])[y]
+    for table, lazy in ((X, chunked([25, 0, 35], X)[0]), (frame, dd.from_pandas(frame, 3))):
+        fitted = clone(model).fit(table, names)
+        for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
+            answers, expected = getattr(fitted, method)(lazy), getattr(fitted, method)(table)
+            assert isinstance(answers, da.Array)
+            (assert_array_equal if method == "predict" else assert_allclose)(
+                answers.compute(), expected
+            )
+        assert fitted.score(lazy, names) == pytest.approx(fitted.score(table, names))
+
+
+def test_labels_may_be_cut_differently_from_the_rows(tmp_path):
+    X, y = blobs(200)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
+    dd.from_pandas(frame, 7).to_parquet(tmp_path)
+    lazy, expected = dd.read_parquet(tmp_path), clone(RAW).fit(X, y)
+    columns = lazy[list("abcd")]
+    for table, labels in (
+        (columns, lazy["y"]),
+        (columns, y),
+        (columns.to_dask_array(), lazy["y"].to_dask_array()),
+        (da.from_array(X, (70, 2)), da.from_array(y, 33)),
+        (da.from_array(X, 100), da.from_array(y, ((150, 50),))),
+    ):
+        assert_same_line(clone(RAW).fit(table, labels), expected)
+    assert clone(RAW).fit(columns, y).feature_names_in_.tolist() == list("abcd")
+
+
+@pytest.mark.parametrize("model", [RAW, MixupClassifier(), RobuCoPClassifier()], ids=repr)
+def test_what_a_pass_returns_does_not_grow_with_the_table(small_pilot, model):
+    def largest_result(n_rows):
+        sizes = []
+
+        def note(key, result, *_):
+            if "firmline" in str(key):
+                sizes.append(len(pickle.dumps(result)))
+
+        with Callback(posttask=note):
+            clone(model).fit(*chunked([n_rows // 4] * 4, *blobs(n_rows, 4)))
+        return max(sizes)
+
+    assert largest_result(20_000) < 1.2 * largest_result(5000) < 60_000
+
+
+def test_errors_name_the_partition():
+    X, y = blobs()
+    X[45, 2] = np.nan
+    with pytest.raises(ValueError, match="Partition 1: X contains NaN in row 15, column 2"):
+        MixupClassifier().fit(*chunked([30, 30], X, y))
+    with pytest.raises(ValueError, match="one class"):
+        FirmClassifier().fit(*chunked([30, 30], X, 0 * y))
+    with pytest.raises(ValueError, match="X has 60 and y has 59"):
+        MixupClassifier().fit(da.from_array(X), y[1:])
+    with pytest.raises(ValueError, match="no rows"):
+        MixupClassifier().fit(*chunked([0], X[:0], y[:0]))
+    for model in (BaLaBoostClassifier(), MaskMixupClassifier(), FirmClassifier(method="balaboost")):
+        with pytest.raises(TypeError, match="in memory"):
+            model.fit(*chunked([30, 30], X, y))
