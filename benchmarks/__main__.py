@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.common import Settings, describe_machine
 from firmline._experiments.journal import Journal
 
-SUITES = ("speed", "shapes", "accuracy", "laplace", "assessment", "files")
+SUITES = ("speed", "shapes", "cluster", "transforms", "accuracy", "laplace", "assessment", "files")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all of them")

@@ -74,14 +74,11 @@ class Case:
 
 
 # The solvers left out of a case would need a Hessian of gigabytes, or take many times as long.
-_SPARSE, _WIDE = (
-    ("lbfgs", "newton-cg", "liblinear", "dual"),
-    ("lbfgs", "newton-cg", "liblinear", "dual"),
-)
+_WIDE = ("lbfgs", "newton-cg", "liblinear", "dual")
 _TALL = ("lbfgs", "newton-cg", "newton-cholesky")
 CASES = [
-    Case("sparse 100,000 × 100,000, Zipf's law", partial(sparse_text, 1), _SPARSE, 1.0),
-    Case("the same, words equally common", partial(sparse_text, 0), _SPARSE, 1.0),
+    Case("sparse 100,000 × 100,000, Zipf's law", partial(sparse_text, 1), _WIDE, 1.0),
+    Case("the same, words equally common", partial(sparse_text, 0), _WIDE, 1.0),
     Case("wide, 100 × 12,600", lambda: correlated_table(100, 12_600), _WIDE, 0.5),
     Case(
         "10 classes, 50,000 × 100",

@@ -2,16 +2,36 @@ import re
 from pathlib import Path
 
 import pytest
+import typer
+
+import firmline
+from firmline._cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/library.md"])
+EXAMPLES = {
+    page.name: "\n".join(re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")))
+    for page in PAGES
+}
+
+
+@pytest.mark.parametrize("name", [name for name, code in EXAMPLES.items() if code])
 def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", (ROOT / name).read_text("utf-8"))), {})
-    assert "held-out log loss" in capsys.readouterr().out
+    exec(EXAMPLES[name], {})
+    assert "assert " in EXAMPLES[name] or "held-out log loss" in capsys.readouterr().out
+
+
+def test_the_manual_names_all_that_is_public():
+    for module in (firmline, firmline.theory, firmline.torch):
+        page = (ROOT / "docs/library.md").read_text("utf-8")
+        assert [name for name in module.__all__ if f"`{name}`" not in page] == []
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    commands = typer.main.get_command(app).commands.values()
+    flags = {flag for command in commands for option in command.params for flag in option.opts}
+    assert [flag for flag in flags if flag.startswith("--") and flag not in manual] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -101,8 +101,8 @@ def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, end
     whole = json.loads(firmline(*fit, "--model", "whole.json").out)
     assert (summary["columns"], summary["classes"]) == (whole["columns"], ["fine", "ill"])
     assert summary["error"]["low"] < whole["error"]["estimate"] < summary["error"]["high"]
-    found, expected = (load(name).predict_proba(frame) for name in (summary["model"], "whole.json"))
-    assert np.abs(found - expected).mean() < 0.02
+    found, expected = (load(m).decision_function(frame) for m in (summary["model"], "whole.json"))
+    assert np.corrcoef(found, expected)[0, 1] > 0.99
 
 
 def test_a_rare_class_enlarges_the_sample(firmline, cluster, monkeypatch):

@@ -33,7 +33,9 @@ class DaskParts(Generic[Part]):
         return DaskParts(self._tasks, (*self._steps, work), self._shared)
 
     def beside(self, shared: Other) -> "DaskParts[tuple[Part, Other]]":
-        return DaskParts(self._tasks, (*self._steps, None), (*self._shared, *sent_once([shared])))
+        # Dask looks inside a bare tuple, and would call one that starts with a function.
+        [sealed] = sent_once([partial(_same, shared)])
+        return DaskParts(self._tasks, (*self._steps, None), (*self._shared, sealed))
 
     def reduce(
         self, work: Callable[[Part], Other], combine: Callable[[Other, Other], Other]
@@ -75,7 +77,7 @@ def _run(steps: Sequence[Callable[[Any], Any] | None], part: Any, *shared: Any) 
     for step in steps:
         if part is None:
             break
-        part = (part, next(values)) if step is None else step(part)
+        part = (part, next(values)()) if step is None else step(part)
     return part
 
 
