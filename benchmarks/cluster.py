@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
+from dask import delayed
 from dask_ml.linear_model import LogisticRegression
 from distributed import Client, LocalCluster, SchedulerPlugin
 from scipy.special import expit
@@ -55,7 +55,7 @@ def _part(number: int, n_rows: int = PART_ROWS) -> pd.DataFrame:
 
 
 def _fits(folder: Path, size: int) -> Iterator[list[str]]:
-    table, test = dd.read_parquet(folder), _part(0, 500_000)
+    test = _part(0, 500_000)
 
     def row(name: str, model: Any, *data: Any) -> list[str]:
         seconds, read, sent = _on_cluster(partial(model.fit, *data))
@@ -69,22 +69,45 @@ def _fits(folder: Path, size: int) -> Iterator[list[str]]:
             f"{log_loss(test['y'], chances):.4f}",
         ]
 
+    arrays = _arrays(folder)
     ours = MixupClassifier()
-    for model in (ours, MixupClassifier(1.0, 0.0), RobuCoPClassifier(), FirmClassifier()):
-        yield row(f"`{model}`", model, table[COLUMNS], table["y"])
-    lengths = [PART_ROWS] * table.npartitions
-    arrays = table[COLUMNS].to_dask_array(lengths), table["y"].to_dask_array(lengths)
+    yield row("`MixupClassifier()`", ours, *arrays)
+    yield row("dask-ml, Newton", LogisticRegression(solver="newton"), *arrays)
+    yield row("dask-ml, L-BFGS", LogisticRegression(solver="lbfgs"), *arrays)
+
     goal = log_loss(test["y"], _chances(ours, test)) + EQUAL_LOSS
-    for solver in ("newton", "lbfgs"):
+    yield row("`MixupClassifier(tol=0.1)`", MixupClassifier(tol=0.1), *arrays)
+    for solver, name in (("newton", "Newton"), ("lbfgs", "L-BFGS")):
         peer = _soonest_equal(solver, test, goal)
-        yield row(f"dask-ml {solver}, `max_iter={peer.max_iter}`", peer, *arrays)
-    yield row("dask-ml newton, to its own tolerance", LogisticRegression(solver="newton"), *arrays)
+        yield row(f"dask-ml, {name}, `max_iter={peer.max_iter}`", peer, *arrays)
+
+    yield row("`RobuCoPClassifier()`", RobuCoPClassifier(), *arrays)
+    yield row("`FirmClassifier()`", FirmClassifier(), *arrays)
+
+
+def _arrays(folder: Path) -> list[da.Array]:
+    """dask-ml takes arrays, and fails on those of `read_parquet(...).to_dask_array()`."""
+
+    def read(path: Path, names: list[str]) -> np.ndarray:
+        return pd.read_parquet(path, columns=names).to_numpy()
+
+    X, y = (
+        da.concatenate(
+            [
+                da.from_delayed(delayed(read)(path, names), (PART_ROWS, len(names)), dtype)
+                for path in sorted(folder.iterdir())
+            ]
+        )
+        for names, dtype in ((COLUMNS, float), (["y"], int))
+    )
+    return [X, y[:, 0]]
 
 
 def _chances(model: Any, test: pd.DataFrame) -> np.ndarray:
+    X = test[COLUMNS].to_numpy()
     if isinstance(model, LogisticRegression):
-        return expit(test[COLUMNS].to_numpy() @ model.coef_ + model.intercept_)
-    return model.predict_proba(test[COLUMNS])[:, 1]
+        return expit(X @ model.coef_ + model.intercept_)
+    return model.predict_proba(X)[:, 1]
 
 
 def _soonest_equal(solver: str, test: pd.DataFrame, goal: float) -> LogisticRegression:

@@ -24,7 +24,7 @@ Data = tuple[Any, np.ndarray]
 def run(settings: Settings) -> None:
     print_table(
         "One fit at C = 1, against the fastest plain logistic fit",
-        ["data", "firmline", "its gradient", "fastest peer", "ratio", "target"],
+        ["data", "firmline", "its gradient", "peers", "ratio to the fastest", "target"],
         (_one_fit(case, settings.repeats) for case in CASES),
     )
     X, y = few_shot()
@@ -101,17 +101,19 @@ def _one_fit(case: Case, repeats: int) -> list[object]:
     peers = {name: peer for name in case.solvers if (peer := loosest_peer(name, X, y))}
     # Only the peers within reach of the fastest are worth timing again.
     first = {name: seconds(partial(peer.fit, X, y)) for name, peer in peers.items()}
-    models = {name: peers[name] for name in peers if first[name] < 2 * min(first.values())}
+    models = {name: peers[name] for name in peers if first[name] < 4 * min(first.values())}
     times = median_seconds(
         {k: partial(m.fit, X, y) for k, m in (models | {"": ours}).items()}, repeats
     )
-    our_time, fastest = times.pop(""), min(times, key=times.__getitem__)
+    our_time, fastest = times.pop(""), sorted(times, key=times.__getitem__)[:2]
+    # With more classes the fit is to its own sample of pairs, which this check cannot rebuild.
+    gradient = f"{largest_gradient(ours, X, y):.0e}" if ours.pairs_ == "all" else ""
     return [
         case.name,
         duration(our_time),
-        f"{largest_gradient(ours, X, y):.0e}",
-        f"{duration(times[fastest])} ({fastest})",
-        f"{our_time / times[fastest]:.2f}",
+        gradient,
+        ", ".join(f"{name} {duration(times[name])}" for name in fastest),
+        f"{our_time / times[fastest[0]]:.2f}",
         case.target,
     ]
 

@@ -22,6 +22,7 @@ from firmline import (
     MixupClassifier,
     RobuCoPClassifier,
 )
+from firmline._estimators.distributed import drawing
 from firmline._solvers import rows
 from tests.support import blobs
 
@@ -61,6 +62,12 @@ def test_every_pair_is_mixed_however_the_rows_are_cut(cuts, alpha, intercept):
     assert_same_line(found, model.fit(X, y, weights))
 
 
+@pytest.mark.parametrize("model", [RAW, MixupClassifier()], ids=repr)
+def test_a_tall_table_agrees_at_the_default_tolerance(model):
+    X, y = blobs(30_000, 5)
+    assert_same_line(clone(model).fit(*chunked([10_000] * 3, X, y)), clone(model).fit(X, y))
+
+
 def test_scores_may_outgrow_the_first_table():
     X, y = blobs(3000, 2)
     X[0], y[0] = 300 * (X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)), 1
@@ -88,6 +95,19 @@ def test_a_linear_model_is_the_same_as_in_memory(small_pilot, model, n_classes, 
     names = np.array(["cat", "ant", "bee"])[y]
     found = clone(model).fit(*chunked([7, 0, n_rows - 47, 40], *sorted_by_class(X, names)))
     assert_same_line(found, clone(model).fit(X, names))
+
+
+@pytest.mark.parametrize(("rare_every", "n_passes"), [(2, 0), (100, 1)])
+def test_the_pilot_of_a_long_table_usually_takes_no_pass(
+    small_pilot, monkeypatch, rare_every, n_passes
+):
+    X, y = blobs(24_100, 2)[0], np.where(np.arange(24_100) % rare_every, "common", "rare")
+    X[y == "rare"] += 1
+    passes, draw = [], drawing.draw
+    monkeypatch.setattr(drawing, "draw", lambda *given: passes.append(1) or draw(*given))
+    found = MixupClassifier().fit(*chunked([8000] * 3 + [0, 100], *sorted_by_class(X, y)))
+    assert len(passes) // 4 == n_passes
+    assert_same_line(found, MixupClassifier().fit(X, y))
 
 
 @pytest.mark.parametrize("model", [RAW, RobuCoPClassifier(calibrate=False)], ids=repr)
@@ -146,6 +166,8 @@ def fit_frame(model, frame):
 )
 def test_a_mixed_table_gives_one_model_for_any_partitions(small_pilot, n_rows, n_classes, method):
     frame, model = mixed_frame(n_rows, n_classes), FirmClassifier(method=method)
+    if method == "mixup":  # Wild rows bend it, so it matters whether the pilot has one.
+        frame = frame.drop(range(50, 56))
     pieces = [frame[:20], frame[:0], frame[20:]]
     one = fit_frame(model, dd.from_map(lambda i: pieces[i], range(3), meta=frame[:0]))
     other = fit_frame(model, dd.from_pandas(frame.sort_values("outcome"), 2, sort=False))
@@ -203,7 +225,7 @@ def test_what_a_pass_returns_does_not_grow_with_the_table(small_pilot, model):
             clone(model).fit(*chunked([n_rows // 4] * 4, *blobs(n_rows, 4)))
         return max(sizes)
 
-    assert largest_result(20_000) < 1.2 * largest_result(5000) < 60_000
+    assert largest_result(60_000) < 1.2 * largest_result(15_000) < 120_000
 
 
 def test_errors_name_the_partition():

@@ -168,3 +168,12 @@ def test_a_mixing_law_is_used_and_saved(tmp_path):
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         MixupClassifier(**settings).fit(X4, Y4)
+
+
+@pytest.mark.parametrize("n_rows", [40, 300])
+def test_a_column_of_next_to_nothing_does_not_coarsen_the_tuning(n_rows):
+    """Sentence embeddings have a few such columns."""
+    X, y = blobs(n_rows, 100, gap=0.2)
+    dead = 1e-33 * np.random.default_rng(1).standard_normal(n_rows)
+    plain, padded = (MixupClassifier().fit(table, y) for table in (X, np.c_[X, dead]))
+    assert 0.5 < padded.l2_ / plain.l2_ < 2

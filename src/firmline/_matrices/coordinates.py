@@ -137,21 +137,35 @@ _Product = Callable[[Floats], Floats]
 
 def _dense_rows(X: Floats, moments: Moments, metric: Floats) -> tuple[Floats, _Product]:
     """R·Rᵀ and the product with Rᵀ, for the centred and scaled rows R, which are never held."""
+    centre, spread = moments
+    is_plain = bool((metric == (spread > 0)).all() and centre @ centre <= 10 * spread @ spread)
 
     def in_blocks(work: _Product) -> list[Floats]:
         def of_columns(block: slice) -> Floats:
-            rows = X[:, block] - moments.centre[block]
-            return work(rows if (metric[block] == 1).all() else rows * metric[block])
+            return work(X[:, block] if is_plain else (X[:, block] - centre[block]) * metric[block])
 
         return map_blocks(of_columns, X.shape[1], max(rows_per_block(len(X)), 2 * len(X)))
 
+    def transpose_times(per_row: Floats) -> Floats:
+        return np.vstack(in_blocks(lambda rows: rows.T @ per_row))
+
     gram = np.add.reduce(in_blocks(lambda rows: rows @ rows.T))
-    return gram, lambda per_row: np.vstack(in_blocks(lambda rows: rows.T @ per_row))
+    if is_plain:  # Centring afterwards then loses under a digit, and saves copying X twice.
+        return _centred(gram, transpose_times, X @ centre, centre)
+    return gram, transpose_times
 
 
 def _sparse_rows(X: Numbers, moments: Moments, metric: Floats) -> tuple[Floats, _Product]:
     X, centre = _centre_far_columns(X, moments)
     rows, shift = X @ sparse.diags_array(metric), centre * metric
-    overlap = rows @ shift
-    gram = (rows @ rows.T).toarray() - overlap - overlap[:, None] + shift @ shift
-    return gram, lambda per_row: rows.T @ per_row - np.outer(shift, per_row.sum(axis=0))
+    return _centred((rows @ rows.T).toarray(), rows.T.dot, rows @ shift, shift)
+
+
+def _centred(
+    gram: Floats, transpose_times: _Product, overlap: Floats, shift: Floats
+) -> tuple[Floats, _Product]:
+    """The same for the rows less `shift`. `overlap` is each row's product with it."""
+    return (
+        gram - overlap - overlap[:, None] + shift @ shift,
+        lambda per_row: transpose_times(per_row) - np.outer(shift, per_row.sum(axis=0)),
+    )

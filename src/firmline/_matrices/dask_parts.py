@@ -29,6 +29,9 @@ class DaskParts(Generic[Part]):
     ) -> None:
         self._tasks, self._steps, self._shared = tasks, steps, shared
 
+    def __len__(self) -> int:
+        return len(self._tasks)
+
     def map(self, work: Callable[[Part], Other | None]) -> "DaskParts[Other]":
         return DaskParts(self._tasks, (*self._steps, work), self._shared)
 

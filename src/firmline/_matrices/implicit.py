@@ -73,7 +73,8 @@ class ImplicitMatrix:
         def of_group(group: slice) -> Floats:
             total = np.zeros((n_columns, n_columns))
             X, roots = self._X[group], np.sqrt(row_weights[group])[:, None]
-            buffer = np.empty((block_rows, n_columns))
+            # A data frame's values lie column by column, and transposing them is slow.
+            buffer = np.empty_like(X, dtype=float, shape=(block_rows, n_columns))
             for start in range(0, len(X), block_rows):
                 rows = X[start : start + block_rows]
                 scaled = buffer[: len(rows)]

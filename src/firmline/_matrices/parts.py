@@ -11,6 +11,8 @@ Other = TypeVar("Other")
 class Parts(Protocol[Part]):
     """The work given to these methods must be picklable, and should hold nothing large."""
 
+    def __len__(self) -> int: ...
+
     def map(self, work: Callable[[Part], Other | None]) -> "Parts[Other]":
         """A part for which `work` gives None is left out."""
 
@@ -28,6 +30,9 @@ class OnePart(Generic[Part]):
 
     def __init__(self, part: Part) -> None:
         self._part = part
+
+    def __len__(self) -> int:
+        return 1
 
     def map(self, work: Callable[[Part], Other | None]) -> "OnePart[Any]":
         return OnePart(work(self._part))

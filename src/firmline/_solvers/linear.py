@@ -132,7 +132,8 @@ class CurvatureSums(NamedTuple):
         diagonal = self.grams[0].diagonal()[:, None]
         ratios = self.totals / max(float(self.totals.mean()), 1e-300)
         scales = np.sqrt((diagonal + penalty) / (ratios * diagonal + penalty))
-        return lambda gradient: _without_common_shift(scales * inverses[0](scales * gradient))
+        shared = inverses[0].root @ inverses[0].root.T
+        return lambda gradient: _without_common_shift(scales * (shared @ (scales * gradient)))
 
 
 def curvature_sums(matrix: Matrix, curvature: Floats, n_rows: int) -> CurvatureSums:

@@ -53,6 +53,9 @@ def minimise(
     point = problem.origin() if start is None else problem.at(start)
 
     if is_binary and is_tall:
+        # Newton's last step gains many digits and this one's few, so it must go on for longer
+        # if the coefficients are to agree within the tolerance.
+        stopping = tightened(stopping, 30)
         return quasi_newton(
             problem, point, exact_inverse, stopping, patience=5, first_inverse=first_inverse
         )
@@ -63,9 +66,9 @@ def minimise(
     )
 
 
-def tightened(stopping: Stopping) -> Stopping:
+def tightened(stopping: Stopping, factor: float = 100) -> Stopping:
     """The quasi-Newton estimate of the decrement runs low when the preconditioner is rough."""
-    return replace(stopping, tol=max(stopping.tol / 100, 1e-12))
+    return replace(stopping, tol=max(stopping.tol / factor, 1e-12))
 
 
 def follow(problem: LinearProblem, last: LinearPoint | None) -> LinearPoint:

@@ -142,7 +142,7 @@ def _best(rows: Rows, coordinates: Coordinates, settings: MixupSettings) -> _Cho
     if not rows.can_hold_out():
         return best
     if settings.l2 is None:
-        grid = penalty_grid(coordinates.moments, rows.n_observations, rows.targets.width)
+        grid = penalty_grid(coordinates, rows.n_observations, rows.targets.width)
     else:
         grid = Grid(np.array([settings.l2]), settings.l2)
     steps_back = 2 if rows.targets.width == 1 else 1

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmline._matrices.coordinates import Coordinates, can_factorise
-from firmline._matrices.moments import Moments
 from firmline._objectives.base import Objective
 from firmline._solvers.calibration import Calibration, calibrate
 from firmline._solvers.held_out import Folds, LeaveOneOut
@@ -40,18 +39,28 @@ class Grid:
     firm: float
 
 
-def penalty_grid(moments: Moments, n_observations: float, width: int) -> Grid:
+def penalty_grid(coordinates: Coordinates, n_observations: float, width: int) -> Grid:
     """From a penalty that flattens every column to one that leaves them all free."""
-    variances = moments.spread[moments.spread > 0] ** 2
+    spreads = coordinates.moments.spread
+    variances = spreads[spreads > 0] ** 2
     if variances.size == 0:
         return Grid(np.ones(1), 1.0)
     top = variances.sum() / min(len(variances), n_observations) ** 0.5
     # A column of small numbers only comes into play once the penalty is as small as it is.
-    firm = variances.min() / 10
-    decades = np.log10(top / firm) + np.log10(100 * n_observations)
+    # In the span of the rows, the same goes for the thinnest direction instead.
+    firm = max(variances.min(), 1 / coordinates.penalty.max()) / 10
     # With more than two classes each penalty costs a fit per fold, so the steps are longer.
-    step = max(0.5 if width == 1 else 1.0, decades / (_LONGEST_GRID - 1))
-    return Grid(top * 10 ** -np.arange(0, decades + step / 2, step), firm)
+    step, depth = 0.5 if width == 1 else 1.0, np.log10(1000 * n_observations)
+    # In decades below the top. Far from every column's variance, the fit does not change.
+    columns = np.sort(np.log10(top / np.maximum(variances, 10 * firm)))
+    while True:
+        decades = np.arange(0, columns[-1] + depth + step / 2, step)
+        n_free = np.searchsorted(columns, decades - depth - step / 2)
+        is_in_play = np.searchsorted(columns, decades + 1) > n_free
+        decades = decades[is_in_play | (decades <= columns[0])]
+        if len(decades) <= _LONGEST_GRID:
+            return Grid(top * 10**-decades, firm)
+        step *= 1.1
 
 
 def penalty_path(
@@ -81,7 +90,13 @@ def penalty_path(
         # saturates, so a little of it still tells the fits apart.
         loss = calibration.loss + _OWN_LOSS_SHARE * objective.evaluate(held_out).value
         path.append(Candidate(float(l2), params, held_out, calibration, n_observations * loss))
-        losses = [candidate.merit for candidate in path]
-        if l2 <= grid.firm and len(path) > 2 and min(losses[-2:]) > min(losses[:-2]) - _WORTHWHILE:
+        if l2 <= grid.firm and _has_levelled_off(path):
             break
     return path
+
+
+def _has_levelled_off(path: list[Candidate]) -> bool:
+    """Whether the last tenfold fall in the penalty gained nothing worthwhile."""
+    recent = [candidate.merit for candidate in path if candidate.l2 <= 9 * path[-1].l2]
+    earlier = [candidate.merit for candidate in path[: -len(recent)]]
+    return bool(earlier) and min(recent) > min(earlier) - _WORTHWHILE

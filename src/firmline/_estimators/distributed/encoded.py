@@ -29,7 +29,7 @@ class EncodedParts:
 
     def spread(self, far_rule: FarRule | None, columns: Columns) -> Spread:
         class_weight = dict(enumerate(self.class_weights))
-        return Survey(self.table(far_rule, columns), 0, class_weight).spread()
+        return Survey(self.table(far_rule, columns), None, class_weight).spread()
 
 
 def with_source(chunk: Chunk) -> Chunk:

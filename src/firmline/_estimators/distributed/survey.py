@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from firmline._estimators.distributed import drawing
 from firmline._estimators.distributed.chunks import Chunk, errors_in_part
 from firmline._estimators.validation import Labels, check_labels, number_classes
-from firmline._features.source import Source, source_hashes, stack_sources
-from firmline._matrices.entries import stacked
-from firmline._matrices.hashes import Hashes, row_hashes
+from firmline._features.source import Source
+from firmline._matrices.hashes import Hashes
 from firmline._matrices.moments import mean_and_variance, moments_from
-from firmline._matrices.parts import Parts
+from firmline._matrices.parts import OnePart, Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.rows import (
     EVERY_HASH,
@@ -45,14 +45,19 @@ class _Summary(NamedTuple):
     labels: np.ndarray
     by_label: dict[Any, _Class]
     n_values: int
+    early: drawing.EarlyDraw | None
 
 
 class Survey:
-    """One pass. Each chunk's X is a matrix of finite numbers, or a `Source`."""
+    """One pass. Each chunk's X is a matrix of finite numbers, or a `Source`.
 
-    def __init__(self, chunks: Parts[Chunk], n_columns: int, class_weight: Any) -> None:
-        size = min(pilot_size(n_columns), _MOST_PILOT_ROWS)
-        summary = chunks.reduce(partial(_summarise, size), partial(_combine, size))
+    Without `n_columns`, no pilot will be asked for.
+    """
+
+    def __init__(self, chunks: Parts[Chunk], n_columns: int | None, class_weight: Any) -> None:
+        size = 0 if n_columns is None else min(pilot_size(n_columns), _MOST_PILOT_ROWS)
+        summary = chunks.reduce(partial(_summarise, size, len(chunks)), partial(_combine, size))
+        self._early = summary.early
         # Two rows stand for each class that has them, which is all that the checks look at.
         found = [summary.by_label[label] for label in summary.labels.tolist()]
         counts = np.minimum([each.n_rows for each in found], 2)
@@ -63,8 +68,7 @@ class Survey:
         self._classes = [summary.by_label[label] for label in self.labels.classes.tolist()]
         self._totals = np.array([each.weight for each in self._classes])
         self._n_rows = sum(each.n_rows for each in self._classes)
-        affordable = _MOST_PILOT_VALUES * self._n_rows // max(summary.n_values, 1)
-        self._size = min(size, max(affordable, _FEWEST_PILOT_ROWS))
+        self._size = min(size, _affordable_rows(self._n_rows, summary.n_values))
         self.numbered = chunks.map(partial(_numbered, self.labels.classes))
 
     def spread(self) -> Spread:
@@ -83,21 +87,24 @@ class Survey:
         )
 
     def pilot(self) -> Pilot:
-        """Another pass, which brings back the pilot's rows with their copies merged."""
+        """With its copies merged. It takes another pass, unless the first drew enough rows."""
         limits = hash_limits([each.least for each in self._classes], self._totals, self._size)
-        drawn = self.numbered.reduce(partial(_draw, limits), _join)[0]
+        parts = self.numbered
+        if self._early is not None and limits.max() <= self._early.limit:
+            parts = OnePart(self._early.rows).map(partial(_numbered, self.labels.classes))
+        drawn = parts.reduce(partial(drawing.draw, limits), drawing.join).rows
         sample = Sample(drawn.X, drawn.y, drawn.weights, self.labels.class_weights)
         return Pilot(sample) if (limits == EVERY_HASH).all() else sample.standing_for(self._totals)
 
 
-def _hashes(X: Any) -> Hashes:
-    return source_hashes(X) if isinstance(X, Source) else row_hashes(X)
+def _affordable_rows(n_rows: int, n_values: int) -> int:
+    return max(_MOST_PILOT_VALUES * n_rows // max(n_values, 1), _FEWEST_PILOT_ROWS)
 
 
-def _summarise(size: int, chunk: Chunk) -> _Summary:
+def _summarise(size: int, n_parts: int, chunk: Chunk) -> _Summary:
     with errors_in_part(chunk.place):
         labels, codes = number_classes(chunk.y)
-    X, hashes, by_label = chunk.X, _hashes(chunk.X), {}
+    X, hashes, by_label = chunk.X, drawing.hashes_of(chunk.X), {}
     for code, label in enumerate(labels.tolist()):
         rows = np.flatnonzero((codes == code) & (chunk.weights > 0))
         if len(rows):
@@ -109,7 +116,12 @@ def _summarise(size: int, chunk: Chunk) -> _Summary:
             )
             by_label[label] = _Class(len(rows), weight, *moments, least_hashes(hashes[rows], size))
     n_values = X.n_rows * len(X.names) if isinstance(X, Source) else X.size
-    return _Summary(labels[[label in by_label for label in labels.tolist()]], by_label, n_values)
+    weighted = labels[[label in by_label for label in labels.tolist()]]
+    # The pilot of a wide table has fewer rows than `size`.
+    wanted = min(size, _affordable_rows(len(hashes), n_values))
+    return _Summary(
+        weighted, by_label, n_values, drawing.draw_early(chunk, hashes, wanted / n_parts)
+    )
 
 
 def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
@@ -127,7 +139,10 @@ def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
             least_hashes(np.append(one.least, other.least), size),
         )
     return _Summary(
-        np.union1d(first.labels, second.labels), by_label, first.n_values + second.n_values
+        np.union1d(first.labels, second.labels),
+        by_label,
+        first.n_values + second.n_values,
+        drawing.join_early(first.early, second.early),
     )
 
 
@@ -141,27 +156,3 @@ def _numbered(classes: np.ndarray, chunk: Chunk) -> Chunk | None:
 def _rows(class_factors: Floats, chunk: Chunk) -> Rows:
     targets = Targets(chunk.y, class_factors[chunk.y] * chunk.weights, len(class_factors))
     return Rows(chunk.X, targets, np.broadcast_to(1.0, chunk.y.shape))
-
-
-_Drawn = tuple[Chunk, Hashes]
-
-
-def _draw(limits: Hashes, chunk: Chunk) -> _Drawn:
-    hashes = _hashes(chunk.X)
-    rows = np.flatnonzero(hashes <= limits[chunk.y])
-    return _without_copies(chunk.take(rows), hashes[rows])
-
-
-def _join(first: _Drawn, second: _Drawn) -> _Drawn:
-    one, other = first[0], second[0]
-    X = (stack_sources if isinstance(one.X, Source) else stacked)(one.X, other.X)
-    joined = replace(
-        one, X=X, y=np.append(one.y, other.y), weights=np.append(one.weights, other.weights)
-    )
-    return _without_copies(joined, np.append(first[1], second[1]))
-
-
-def _without_copies(chunk: Chunk, hashes: Hashes) -> _Drawn:
-    keys, firsts, copy_of = np.unique(np.c_[hashes, chunk.y.astype(np.uint64)], True, True, axis=0)
-    weights = np.bincount(copy_of.ravel(), chunk.weights, len(firsts)).astype(float)
-    return replace(chunk.take(firsts), weights=weights), keys[:, 0]
