@@ -167,3 +167,16 @@ def test_loader_workers_are_seeded_and_do_not_repeat_each_other():
 def test_bad_batches_are_explained(transform, x, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
         transform(x, y)
+
+
+@pytest.mark.parametrize("kind", [CutMix, MaskMixup])
+def test_values_that_are_not_finite_are_swapped_and_do_not_spread(kind):
+    """A log spectrogram is minus infinity where there is silence."""
+    cells = torch.tensor([-torch.inf, torch.nan, -3e38, 3e38, 1e-40, 0.5])
+    x, y = cells[:, None, None].repeat(1, 2, 40), torch.arange(6)
+    fast, plain = (
+        kind(num_classes=6, per_sample=True, generator=torch.Generator().manual_seed(0))(each, y)[0]
+        for each in (x, x.double())
+    )
+    torch.testing.assert_close(fast.double(), plain, rtol=0, atol=0, equal_nan=True)
+    assert fast.isnan().sum() < 2 * x.isnan().sum()

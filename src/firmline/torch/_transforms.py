@@ -65,11 +65,11 @@ class _PairTransform(nn.Module):
         return _blend(y, partners, shares)
 
     def _swap(
-        self, x: Tensor, y: Tensor, partners: Tensor, kept: Tensor, shares: Tensor
+        self, x: Tensor, y: Tensor, partners: Tensor, replaced: Tensor, shares: Tensor
     ) -> tuple[Tensor, Tensor]:
         if y.ndim > 2:
-            return _paste(x, partners, kept), _paste(y, partners, kept)
-        return _paste(x, partners, kept), self._soft_targets(x, y, partners, shares)
+            return _paste(x, partners, replaced), _paste(y, partners, replaced)
+        return _paste(x, partners, replaced), self._soft_targets(x, y, partners, shares)
 
 
 class Mixup(_PairTransform):
@@ -124,13 +124,13 @@ class CutMix(_PairTransform):
         sizes, count = _positions(x), len(input_shares)
         side = (1 - input_shares[:, None]) ** (1 / len(sizes))
         centres = self._draws.uniform((len(sizes), count, 1), x.device)
-        box = replaced_share = torch.ones_like(input_shares)
+        box = volume = torch.ones(count, dtype=torch.int32, device=x.device)
         for axis, size in enumerate(sizes):
             places = torch.arange(0.5, size, device=x.device, dtype=torch.float32) / size
-            span = ((places - centres[axis]).abs() < side / 2).float()
+            span = ((places - centres[axis]).abs() < side / 2).int()
             box = box[..., None] * span.view(count, *[1] * axis, size)
-            replaced_share = replaced_share * span.mean(dim=1)
-        return self._swap(x, y, partners, box.neg_().add_(1), 1 - replaced_share)
+            volume = volume * span.sum(dim=1)
+        return self._swap(x, y, partners, box, 1 - volume / math.prod(sizes))
 
 
 class MaskMixup(_PairTransform):
@@ -144,8 +144,8 @@ class MaskMixup(_PairTransform):
     def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         partners, label_shares, input_shares = self._pair_up(x, y)
         chances = self._draws.uniform((len(x), *_positions(x)), x.device)
-        kept = chances < _by_sample(input_shares, chances)
-        return self._swap(x, y, partners, kept, label_shares)
+        replaced = chances >= _by_sample(input_shares, chances)
+        return self._swap(x, y, partners, replaced, label_shares)
 
 
 def _positions(x: Tensor) -> tuple[int, ...]:
@@ -183,12 +183,14 @@ def _blend(values: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
     return others.lerp_(values, _by_sample(shares, values).to(values.dtype))
 
 
-def _paste(values: Tensor, partners: Tensor, kept: Tensor) -> Tensor:
-    """`kept` is 1 at a sample's own positions, and 0 at its partner's."""
-    kept = moved(kept, values.device)
-    kept = kept[:, None] if values.ndim > kept.ndim else kept
+def _paste(values: Tensor, partners: Tensor, replaced: Tensor) -> Tensor:
+    """`replaced` is 1 at the positions that come from the partner, and 0 elsewhere."""
+    replaced = moved(replaced, values.device)
+    replaced = replaced[:, None] if values.ndim > replaced.ndim else replaced
     others = values.index_select(0, moved(partners, values.device))
-    if values.dtype in (torch.float32, torch.float64):
-        # At weights of 0 and 1 this copies finite values exactly, in a fifth of the time.
-        return others.lerp_(values, kept.to(values.dtype))
-    return torch.where(kept > 0, values, others)
+    if values.dtype != torch.float32 or values.requires_grad or not values.is_cpu:
+        return torch.where(replaced > 0, others, values)
+    # Arithmetic is ten times as fast as `where`. On the bits it is exact even for NaN.
+    own, changes = values.view(torch.int32), others.view(torch.int32)
+    torch.addcmul(own, changes.sub_(own), replaced.int(), out=changes)
+    return others
