@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from firmline import (
     BaLaBoostClassifier,
@@ -219,3 +220,12 @@ def test_an_unusable_number_is_placed(model, value):
     frame = pd.DataFrame({"age": [1.0, 2, 3, 4], "dose": [1, 2, value, 4]})
     with pytest.raises(ValueError, match=r"row 2.*'dose'"):
         model.fit(frame, [0, 0, 1, 1])
+
+
+def test_the_number_of_threads_changes_nothing(model):
+    X, y = blobs(9000, 3)
+    answers = []
+    for n_threads in (1, 3):
+        with threadpool_limits(n_threads, user_api="blas"):
+            answers.append(clone(model).fit(X, y).predict_proba(X[:50]))
+    assert_allclose(*answers, atol=1e-12)

@@ -42,6 +42,12 @@ def _estimator(make: Callable[[], Any]) -> Method:
     return lambda X, y: [make().fit(X, y).predict]
 
 
+def _balaboost(*, equal_rows: bool) -> Method:
+    return _estimator(
+        lambda: BaLaBoostClassifier(n_rounds=_ROUNDS, calibrate=False, equal_rows=equal_rows)
+    )
+
+
 def _booster(boost: Callable[..., Floats], *settings: float) -> Method:
     def method(X: Floats, y: Flags) -> list[Predictor]:
         signed = np.c_[X, np.ones(len(X))] * (2.0 * y - 1)[:, None]
@@ -73,18 +79,8 @@ def _logistic_without_large_rows(X: Floats, y: Flags) -> list[Predictor]:
 _METHODS: dict[str, tuple[Method, str, str]] = {
     "RobuCoP": (_estimator(RobuCoPClassifier), "#0072B2", "-"),
     "RobuCoP, then Gibbs": (_estimator(partial(RobuCoPClassifier, gibbs=True)), "#0072B2", "--"),
-    "BaLaBoost": (
-        _estimator(partial(BaLaBoostClassifier, n_rounds=_ROUNDS, calibrate=False)),
-        "#009E73",
-        "-",
-    ),
-    "BaLaBoost, unscaled rows": (
-        _estimator(
-            partial(BaLaBoostClassifier, n_rounds=_ROUNDS, calibrate=False, equal_rows=False)
-        ),
-        "#009E73",
-        "--",
-    ),
+    "BaLaBoost": (_balaboost(equal_rows=True), "#009E73", "-"),
+    "BaLaBoost, unscaled rows": (_balaboost(equal_rows=False), "#009E73", "--"),
     "AdaBoost": (_booster(adaboost), "#D55E00", "-"),
     "L1 logistic boosting": (_booster(l1_logistic_boost, 0.1, 10), "#E69F00", "--"),
     "RobustBoost": (_booster(robustboost, 0.02, 0.1, 0.25), "#CC79A7", "-."),
