@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from firmline._files.export import to_onnx
     from firmline._files.model_file import load, save
     from firmline._objectives.mixing import Mixing
-    from firmline._report.report import report
+    from firmline._report.report import Report, report
 
 __version__ = "0.1.0"
 
@@ -27,6 +27,7 @@ __all__ = [
     "MaskMixupClassifier",
     "Mixing",
     "MixupClassifier",
+    "Report",
     "RobuCoPClassifier",
     "Separation",
     "assess",
@@ -47,6 +48,7 @@ _HOMES = {
     "MaskMixupClassifier": "_estimators.masking",
     "Mixing": "_objectives.mixing",
     "MixupClassifier": "_estimators.mixup",
+    "Report": "_report.report",
     "RobuCoPClassifier": "_estimators.laplace",
     "Separation": "_assessment.separation",
     "assess": "_assessment.study",

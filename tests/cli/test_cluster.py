@@ -126,6 +126,7 @@ def test_faults_get_one_message(firmline, cluster):
     frame = write_parts(800)
     assert "Did you mean 'outcome'" in message("--target", "outcom")
     assert "--certified" in message("--target", "outcome", "--certified")
+    assert "in memory" in message("--target", "outcome", "--method", "balaboost")
     frame.drop(columns="b").to_parquet("parts/9.parquet")
     assert "9.parquet: Its columns differ" in message("--target", "outcome")
     Path("parts/9.parquet").write_bytes(Path("parts/3.parquet").read_bytes()[:-20])
@@ -151,3 +152,17 @@ def test_a_local_cluster_gives_a_small_table_its_usual_model(firmline):
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
     firmline(*fit)
     assert_array_equal(*(load(m).predict_proba(frame) for m in ("local", "parts.model.json")))
+
+
+def test_columns_in_the_names_of_folders_are_read(firmline, cluster):
+    X, y = blobs(90, 1, gap=0.1)
+    site = np.where(y ^ (np.arange(90) % 10 == 0), "east/upper", None)
+    frame = pd.DataFrame({"x": X[:, 0], "site": site, "y": y})
+    frame.to_parquet("parts", partition_cols=["y", "site"])
+    for name, flags in (
+        ("parts", []),
+        ("parts/**/*.parquet", ["--scheduler", cluster.scheduler_address]),
+    ):
+        assert firmline("fit", name, "--target", "y", *flags).code == 0
+        assert load("parts.model.json").score(frame, y) == 0.9
+    assert "east/upper" in firmline("predict", "parts.model.json", "parts", "--keep", "site").out

@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from firmline import (
     BaLaBoostClassifier,
@@ -22,7 +24,7 @@ from firmline import (
     MixupClassifier,
     RobuCoPClassifier,
 )
-from firmline._estimators.distributed import drawing
+from firmline._estimators.distributed import drawing, leaders
 from firmline._solvers import rows
 from tests.support import blobs
 
@@ -123,6 +125,32 @@ def test_the_rows_outside_the_pilot_count(model, monkeypatch):
     assert angle(found) < angle(part) / 3
 
 
+def mostly_idle(n_rows, n_classes):
+    """Six rows in ten are all zero, and a fifth are copies of a few hundred others."""
+    generator = np.random.default_rng(0)
+    is_active = generator.random(n_rows) > 0.6
+    X = np.c_[is_active, generator.normal(size=(n_rows, 2)) * is_active[:, None]]
+    X[: n_rows // 2] = X[generator.zipf(1.2, n_rows // 2) % 1000]
+    scores = np.outer(2 * X[:, 0] + X[:, 1] - 2, np.arange(n_classes))
+    return X, (scores + generator.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "model", [MixupClassifier(), RobuCoPClassifier(), FirmClassifier()], ids=repr
+)
+def test_rows_with_many_copies_do_not_skew_the_pilot(model, n_classes, monkeypatch):
+    monkeypatch.setattr(rows, "_PILOT_ROWS", 1000)
+    monkeypatch.setattr(leaders, "_ROOM", 4)
+    X, y = mostly_idle(30_000, n_classes)
+    found = clone(model).fit(*chunked([10_000, 5000, 15_000], X, y))
+    best = log_loss(y, LogisticRegression().fit(X, y).predict_proba(X))
+    assert log_loss(y, found.predict_proba(X)) < best + 0.015
+    if not isinstance(model, FirmClassifier):
+        distinct, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+        assert_same_line(found, clone(model).fit(distinct[:, :-1], distinct[:, -1], counts))
+
+
 def test_wide_sparse_chunks():
     X = sparse.random_array((1200, 1100), density=0.01, rng=0, format="csr")
     y, model = np.arange(1200) % 2, clone(RAW).set_params(l2=0.001)
@@ -206,6 +234,7 @@ def test_labels_may_be_cut_differently_from_the_rows(tmp_path):
         (columns, y),
         (columns.to_dask_array(), lazy["y"].to_dask_array()),
         (da.from_array(X, (70, 2)), da.from_array(y, 33)),
+        (dd.from_pandas(frame[list("abcd")], 2), da.from_array(y, 150)),
         (da.from_array(X, 100), da.from_array(y, ((150, 50),))),
     ):
         assert_same_line(clone(RAW).fit(table, labels), expected)
@@ -237,6 +266,12 @@ def test_errors_name_the_partition():
         FirmClassifier().fit(*chunked([30, 30], X, 0 * y))
     with pytest.raises(ValueError, match="X has 60 and y has 59"):
         MixupClassifier().fit(da.from_array(X), y[1:])
+    with pytest.raises(TypeError, match=r"y\.compute"):
+        MixupClassifier().fit(X[:30], da.from_array(y[:30]))
+    worded = pd.DataFrame({"dose": X[:, 0], "site": "east"})
+    for table in (worded, dd.from_pandas(worded, 2)):
+        with pytest.raises(ValueError, match="text in 'site'"):
+            MixupClassifier().fit(table, y)
     with pytest.raises(ValueError, match="no rows"):
         MixupClassifier().fit(*chunked([0], X[:0], y[:0]))
     for model in (BaLaBoostClassifier(), MaskMixupClassifier(), FirmClassifier(method="balaboost")):

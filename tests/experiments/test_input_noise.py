@@ -25,7 +25,9 @@ def test_adaboost_minimises_the_exponential_loss():
 
 def test_l1_boosting_reaches_the_lasso():
     signed, X, y = signed_rows()
-    peer = LogisticRegression(C=0.1, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-9)
+    peer = LogisticRegression(C=0.1, solver="liblinear", fit_intercept=False, tol=1e-9)
+    # scikit-learn 1.8 changed how the penalty is named.
+    peer.set_params(**{"l1_ratio": 1} if peer.l1_ratio is not None else {"penalty": "l1"})
     assert_allclose(l1_logistic_boost(signed, 1000, 10), peer.fit(X, y).coef_[0], atol=1e-3)
 
 

@@ -131,7 +131,7 @@ def test_the_command(firmline):
     frame, y = clinic(40, 2, 0)
     model = FirmClassifier().fit(frame, np.array(["ill", "fine"])[y])
     save(model, "model.json")
-    assert "'dose', 'site'" in firmline("export", "model.json", "model.onnx").out
+    assert "'dose' (double), 'site' (string)" in firmline("export", "model.json", "model.onnx").out
     exported = onnx.load("model.onnx")
     assert_allclose(run(exported, frame)[1], model.predict_proba(frame), atol=1e-10)
     metadata = {entry.key: json.loads(entry.value) for entry in exported.metadata_props}

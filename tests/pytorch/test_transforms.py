@@ -180,3 +180,15 @@ def test_values_that_are_not_finite_are_swapped_and_do_not_spread(kind):
     )
     torch.testing.assert_close(fast.double(), plain, rtol=0, atol=0, equal_nan=True)
     assert fast.isnan().sum() < 2 * x.isnan().sum()
+
+
+@pytest.mark.parametrize("shape", [(4,), (4, 5, 5)])
+def test_class_numbers_with_an_axis_to_spare_are_not_averaged(shape):
+    x, y = torch.rand(4, 3, 5, 5), torch.randint(3, shape)
+    plain, spare = (
+        Mixup(num_classes=3, generator=torch.Generator().manual_seed(0))(x, each)[1]
+        for each in (y, y[:, None])
+    )
+    assert torch.equal(plain, spare)
+    with pytest.raises(ValueError, match="neither a class number"):
+        Mixup(num_classes=3)(x, torch.randint(3, (4, 2)))

@@ -20,8 +20,10 @@ def cluster_at(address: str) -> Iterator[None]:
     with ExitStack() as stack:
         cluster = None
         if address == "local":
+            # Dask serves a few pages even with no dashboard. Port 0 is any free one.
+            options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
             cluster = stack.enter_context(
-                LocalCluster(dashboard_address=None, silence_logs=logging.CRITICAL)
+                LocalCluster(scheduler_kwargs=options, silence_logs=logging.CRITICAL)
             )
         try:
             client = stack.enter_context(Client(cluster or address, timeout=_CONNECT_SECONDS))

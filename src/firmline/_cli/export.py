@@ -1,13 +1,18 @@
 """`firmline export`."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from firmline._cli.console import say_fields
 from firmline._cli.inputs import errors_in, require_writable
 from firmline._files.atomic import replacing
 from firmline._files.export import to_onnx
 from firmline._files.model_file import load
-from firmline._wording import listed
+from firmline._wording import listed, quoted
+
+if TYPE_CHECKING:
+    from onnx import ValueInfoProto
 
 
 def run_export(model_path: Path, output: Path) -> None:
@@ -19,10 +24,12 @@ def run_export(model_path: Path, output: Path) -> None:
         stream.write(exported.SerializeToString())
     if output.is_file():  # Otherwise the model itself may be on standard output.
         graph = exported.graph
-        say_fields(
-            [
-                ("Inputs", listed((value.name for value in graph.input), 30)),
-                ("Outputs", listed(value.name for value in graph.output)),
-                ("Model", str(output)),
-            ]
-        )
+        fields = [("Inputs", _described(graph.input)), ("Outputs", _described(graph.output))]
+        say_fields([*fields, ("Model", str(output))])
+
+
+def _described(values: Iterable["ValueInfoProto"]) -> str:
+    from onnx import TensorProto
+
+    types = ((v.name, TensorProto.DataType.Name(v.type.tensor_type.elem_type)) for v in values)
+    return listed((f"{quoted(name)} ({kind.lower()})" for name, kind in types), 30, quote=False)

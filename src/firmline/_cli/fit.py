@@ -11,7 +11,7 @@ import numpy as np
 from firmline._cli.console import complain, say_fields
 from firmline._cli.fitting import Fitted, fit_table
 from firmline._cli.inputs import open_table, require_writable
-from firmline._cli.options import FileOptions, FitOptions
+from firmline._cli.options import FileOptions, FitOptions, Method
 from firmline._extras import require_extra
 from firmline._files.atomic import replacing
 from firmline._files.model_file import model_document
@@ -63,6 +63,8 @@ def _fit_on_cluster(address: str, file: FileOptions, options: FitOptions) -> Fit
         raise ValueError(
             "With --scheduler the guarantee is for a sample, so --certified cannot be used."
         )
+    if options.method is Method.BALABOOST:
+        raise ValueError("--method balaboost needs the rows in memory, so it takes no --scheduler.")
     require_extra("dask", "--scheduler")
     from firmline._cli.cluster import cluster_at
     from firmline._cli.fit_parts import fit_in_parts

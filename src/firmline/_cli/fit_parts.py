@@ -24,7 +24,13 @@ from firmline._estimators.distributed.chunks import Chunk, ChunkedTable
 from firmline._files.labels import MOST_CLASSES, as_text, match_labels, read_labels
 from firmline._files.parquet import is_parquet_file, parquet_slices, read_parquet_slice
 from firmline._files.reading import read_table
-from firmline._files.several import files_named, joined, require_same_columns
+from firmline._files.several import (
+    files_named,
+    joined,
+    partition_columns,
+    require_same_columns,
+    with_constants,
+)
 from firmline._files.table import Hints, NoRowsError, Table
 from firmline._matrices.dask_parts import DaskParts
 from firmline._matrices.parts import Parts
@@ -45,6 +51,7 @@ class _Piece:
     name: str
     location: Path
     rows: range | None
+    constants: dict[str, str | None]
 
     def read(self, hints: Hints, columns: list[str] | None = None) -> "tuple[_Piece, Table] | None":
         with errors_in(self.name):
@@ -56,6 +63,7 @@ class _Piece:
                 )
             except NoRowsError:
                 return None
+            table = with_constants(table, self.constants)
             return self, require_same_columns(table, columns or table.frame.columns)
 
 
@@ -125,8 +133,9 @@ def _pieces(file: FileOptions) -> list[_Piece]:
             slices: Sequence[range | None] = (
                 parquet_slices(path) if is_parquet_file(path) else [None]
             )
+        constants = partition_columns(file.path, path)
         for rows in slices:
-            pieces.append(_Piece(len(pieces), str(path), path.absolute(), rows))
+            pieces.append(_Piece(len(pieces), str(path), path.absolute(), rows, constants))
     return pieces
 
 

@@ -14,7 +14,14 @@ from firmline._estimators.firm import TableWarning
 from firmline._features.source import CellError
 from firmline._files.batches import read_batches
 from firmline._files.reading import read_table
-from firmline._files.several import files_named, joined, names_several, require_same_columns
+from firmline._files.several import (
+    files_named,
+    joined,
+    names_several,
+    partition_columns,
+    require_same_columns,
+    with_constants,
+)
 from firmline._files.table import Hints, NoRowsError, Table
 from firmline._wording import counted, quoted
 
@@ -60,7 +67,7 @@ def _each_table(
         with errors_in(name), suppress(*[NoRowsError] * (len(paths) > 1)):
             for table in read(path):
                 is_empty = False
-                yield name, table
+                yield name, with_constants(table, partition_columns(file.path, path))
     if is_empty:
         raise ValueError(f"{file.name}: There are no rows.")
 

@@ -1,6 +1,8 @@
 """Check training data, and say where it is wrong."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from firmline._estimators import parameters
+from firmline._features.source import as_source
 from firmline._matrices.base import rows_per_block
 from firmline._matrices.moments import LARGEST_VALUE
+from firmline._matrices.parts import is_dask
 from firmline._solvers.rows import Sample
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
@@ -48,6 +52,8 @@ def require_labels(y: Any) -> None:
 
 def label_array(y: Any) -> np.ndarray:
     require_labels(y)
+    if is_dask(y):
+        raise TypeError("y is a Dask collection, but X is in memory. Pass y.compute().")
     if type(getattr(y, "dtype", None)).__module__.startswith("pandas"):
         y = y.to_numpy(dtype=object)  # scikit-learn would turn nullable types into floats.
     return column_or_1d(y, warn=True)
@@ -94,7 +100,8 @@ def warn_of_lone_rows(labels: Labels) -> None:
 
 def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Numbers:
     """X as an array of floats or a CSR array, with every value finite."""
-    X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
+    with _naming_text_columns(X):
+        X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
     limit = LARGEST_VALUE if reset else np.finfo(float).max
     return _within(X, limit, getattr(estimator, "feature_names_in_", None))
 
@@ -102,7 +109,22 @@ def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Numbers:
 def check_part_numbers(X: Any) -> Numbers:
     """The same for one part of a training table."""
     names = getattr(X, "columns", None)
-    return _within(check_array(X, input_name="X", **_AS_FLOATS), LARGEST_VALUE, names)
+    with _naming_text_columns(X):
+        X = check_array(X, input_name="X", **_AS_FLOATS)
+    return _within(X, LARGEST_VALUE, names)
+
+
+@contextmanager
+def _naming_text_columns(X: Any) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "could not convert" not in str(error) or not hasattr(X, "columns"):
+            raise
+        raise ValueError(
+            f"X holds text in {listed(as_source(X).texts)} ({error}). Encode such columns as "
+            "numbers, or use FirmClassifier."
+        ) from None
 
 
 def _within(X: Numbers, limit: float, names: Any) -> Numbers:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from firmline._experiments.cifar_data import Images
 from firmline._experiments.cifar_training import NETWORKS, TRANSFORMS, Recipe, train_and_measure
-from firmline._experiments.figures import COLOURS, panels, shared_legend
+from firmline._experiments.figures import COLOURS, panels
 from firmline._experiments.run import Outcome, Run
 from firmline._wording import counted, percent
 
@@ -50,14 +50,14 @@ def cifar_margins(
             result = results[network, method][part]
             row = {"network": network, "method": method, "images": part} | _numbers(result)
             rows.append(row)
-            _draw(axes, method, np.array(result["distances"]))
+            _draw(axes, method, np.array(result["distances"]), result["error"])
             if part == "test":
                 text = f"median distance {row['median']:.3f}, error {percent(result['error'])}"
                 summary.append((f"{network}, {method}", f"{text} on test images"))
         axes.set(title=f"{network}, {part} images", xlabel="L2 distance to the boundary")
+        axes.legend(loc="lower right")
     grid[0, 0].set_ylabel("share of images within it")
     grid[1, 0].set_ylabel("share of images within it")
-    shared_legend(figure)
     is_reduced = (
         width < _PAPER_WIDTH or epochs < _PAPER_EPOCHS or len(training.labels) < _PAPER_IMAGES
     )
@@ -86,7 +86,9 @@ def _numbers(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _draw(axes: Axes, method: str, distances: np.ndarray) -> None:
+def _draw(axes: Axes, method: str, distances: np.ndarray, error: float) -> None:
     found = np.append(0, np.sort(distances[np.isfinite(distances)]))
     shares = np.arange(len(found)) / len(distances)
-    axes.step(found, shares, where="post", color=COLOURS[method], label=method)
+    # A network that has learnt nothing has a far boundary too, so its error goes beside it.
+    label = f"{method}, error {error:.0%}"
+    axes.step(found, shares, where="post", color=COLOURS[method], label=label)

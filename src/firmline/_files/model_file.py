@@ -58,7 +58,7 @@ def parse_model(data: bytes) -> Any:
     """The message of any error reads on from the file's name."""
     try:
         document = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         if _FORMAT_NAME.encode() in data[:100]:
             raise ValueError("is damaged or cut short: it is not valid JSON.") from None
         raise ValueError("is not a firmline model file.") from None
@@ -74,7 +74,7 @@ def parse_model(data: bytes) -> Any:
         )
     try:
         model = rebuild(msgspec.convert(document.get("model"), Model, dec_hook=_as_array))
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise ValueError(f"is damaged: {str(error).rstrip('.')[:200]}.") from None
     if document.get("checksum") != checksum(document["model"]):
         raise ValueError("is damaged: its contents have changed since it was saved.")

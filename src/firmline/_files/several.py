@@ -2,8 +2,11 @@
 
 import glob
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -11,6 +14,7 @@ import polars as pl
 from firmline._files.table import Table
 from firmline._wording import listed
 
+_PARTITION, _NO_VALUE = re.compile(r"([^=]+)=(.*)"), "__HIVE_DEFAULT_PARTITION__"
 _WILDCARD = re.compile(r"[*?[]")
 # Such as _SUCCESS and .crc files, and what `fit` itself writes.
 _NOT_DATA = re.compile(r"[._].*|.*\.(model\.json|report\.html)")
@@ -24,13 +28,37 @@ def files_named(path: Path) -> list[Path]:
     """In the order of their names, with part 2 before part 10."""
     if not names_several(path):
         return [path]
-    found = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    found = _within(path) if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
     files = [file for file in found if file.is_file() and not _NOT_DATA.fullmatch(file.name)]
     if not files:
         raise ValueError(
             f"{path} is a folder with no files." if path.is_dir() else f"No file matches {path}."
         )
     return sorted(files, key=lambda file: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _within(folder: Path) -> Iterator[Path]:
+    for entry in folder.iterdir():
+        is_partition = entry.is_dir() and _PARTITION.fullmatch(entry.name)
+        yield from _within(entry) if is_partition else [entry]
+
+
+def partition_columns(named: Path, file: Path) -> dict[str, str | None]:
+    """The columns that Spark and pandas keep in the names of folders, such as site=east."""
+    if not names_several(named):
+        return {}
+    matches = (_PARTITION.fullmatch(part) for part in reversed(file.parent.parts))
+    pairs = reversed(list(takewhile(bool, matches)))
+    return {unquote(m[1]): None if m[2] == _NO_VALUE else unquote(m[2]) for m in pairs if m}
+
+
+def with_constants(table: Table, constants: dict[str, str | None]) -> Table:
+    columns = [
+        pl.lit(value, pl.String).alias(name)
+        for name, value in constants.items()
+        if name not in table.frame.columns
+    ]
+    return replace(table, frame=table.frame.with_columns(columns))
 
 
 def common_folder(path: Path) -> Path:

@@ -18,7 +18,14 @@ from firmline._report.context import Context
 
 @dataclass(frozen=True)
 class Report:
-    """A page that needs no other file, and the assessment behind it. A notebook shows the page."""
+    """A page that needs no other file, and the assessment behind it. A notebook shows the page.
+
+    Attributes
+    ----------
+    assessment : Assessment
+        Its `model` is ready to predict.
+    html : str
+    """
 
     assessment: Assessment
     html: str = field(repr=False)
@@ -53,8 +60,7 @@ def report(
 
     Returns
     -------
-    record
-        With the page as `html`, and the `assessment`, whose `model` is ready to predict.
+    Report
     """
     from firmline._report.page import report_html  # It loads Matplotlib.
 

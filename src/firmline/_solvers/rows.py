@@ -1,27 +1,23 @@
-"""The training rows, as every fit takes them.
+"""The training rows, as every fit takes them. A large table is tuned on a sample, its pilot."""
 
-A large table is tuned on a pilot: the distinct rows of each class whose hashes are least. Such a
-sample can be drawn from a table in parts, and is the same for any order or split of the rows.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from firmline._matrices.distinct import distinct_rows
-from firmline._matrices.hashes import Hashes, row_hashes
+from firmline._matrices.hashes import row_hashes
 from firmline._matrices.moments import Moments, column_moments
 from firmline._matrices.parts import OnePart, Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.minimise import stratified_rows
+from firmline._solvers.pilot_rows import by_priority, plan_pilot, sketch
 from firmline._types import Floats, Numbers
 
 # With this many rows per column, fitted scores are as good as held-out ones for calibration.
 AMPLE_ROWS_PER_COLUMN = 50
 _PILOT_ROWS = 20_000
-EVERY_HASH = np.iinfo(np.uint64).max
 
 
 @dataclass(frozen=True)
@@ -94,17 +90,18 @@ class Sample:
         size = pilot_size(self.X.shape[1])
         if len(self.labels) <= size:
             return Pilot(self)
-        hashes, totals = row_hashes(self.X), self.class_totals()
-        least = [
-            least_hashes(hashes[self.labels == label], size) for label in range(self.n_classes)
-        ]
-        rows = np.flatnonzero(hashes <= hash_limits(least, totals, size)[self.labels])
-        if len(rows) == len(hashes):
+        hashes, weights = row_hashes(self.X), self.sample_weights
+        members = (self.labels == label for label in range(self.n_classes))
+        plan = plan_pilot([sketch(hashes[own], weights[own], size) for own in members], size)
+        if plan.takes_all:
             return Pilot(self)
-        drawn = Sample(
-            self.X[rows], self.labels[rows], self.sample_weights[rows], self.class_weights
-        )
-        return drawn.standing_for(totals)
+        if plan.is_even:
+            rows = np.flatnonzero(hashes <= plan.limits[self.labels])
+            weights = weights[rows]
+        else:
+            rows, weights = by_priority(plan, hashes, self.labels, weights)
+        drawn = Sample(self.X[rows], self.labels[rows], weights, self.class_weights)
+        return drawn.standing_for(self.class_totals())
 
     def standing_for(self, class_totals: Floats) -> "Pilot":
         """These rows as the pilot of a larger table, whose class shares they are given."""
@@ -153,21 +150,3 @@ class Spread:
 
 def pilot_size(n_columns: int) -> int:
     return max(_PILOT_ROWS, AMPLE_ROWS_PER_COLUMN * n_columns)
-
-
-def least_hashes(hashes: Hashes, size: int) -> Hashes:
-    """Distinct and in order. One more than `size` shows that some had to be left out."""
-    ordered = np.sort(hashes)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])][: size + 1]
-
-
-def hash_limits(least: Sequence[Hashes], class_totals: Floats, size: int) -> Hashes:
-    """Each class's greatest hash in the pilot. Rare classes get more than their share."""
-    limits = np.full(len(least), EVERY_HASH, dtype=np.uint64)
-    if sum(map(len, least)) > size:
-        shares = np.maximum(class_totals / class_totals.sum(), 1 / (4 * len(least)))
-        # The small addition keeps rounding in the totals from changing a count.
-        for label, count in enumerate(np.maximum(size * shares + 1e-6, 2).astype(int)):
-            if count < len(least[label]):
-                limits[label] = least[label][count - 1]
-    return limits

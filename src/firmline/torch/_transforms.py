@@ -45,6 +45,9 @@ class _PairTransform(nn.Module):
         return self._draws.partners(len(x), x.device), *shares
 
     def _soft_targets(self, x: Tensor, y: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
+        is_whole = not (y.is_floating_point() or y.dtype == torch.bool)
+        if is_whole and y.ndim in (2, x.ndim) and y.shape[1] == 1 and (self._num_classes or 1) > 1:
+            y = y[:, 0]  # Class numbers, with an axis to spare.
         holds_indices = y.ndim == 1 or (y.ndim > 2 and y.ndim == x.ndim - 1)
         dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
         if y.is_floating_point():
@@ -59,6 +62,11 @@ class _PairTransform(nn.Module):
             raise ValueError(
                 "y holds class numbers, so num_classes is needed. Floating-point, one-hot and "
                 "multi-label targets are mixed as they are."
+            )
+        elif is_whole and self._num_classes not in (None, y.shape[1]):
+            raise ValueError(
+                f"y has shape {tuple(y.shape)}, so it holds neither a class number for each sample "
+                f"nor a column for each of the {self._num_classes} classes."
             )
         else:
             y = y.to(dtype)
@@ -82,6 +90,8 @@ class Mixup(_PairTransform):
     `y` holds class numbers, which become soft targets of shape (batch, num_classes). Targets
     that are floating-point or of shape (batch, labels) are mixed as they are. Targets of three
     or more dimensions, such as segmentation masks, hold a value for each position of `x`.
+
+    It mixes whenever it is called, in evaluation mode too.
 
     Parameters
     ----------

@@ -104,10 +104,9 @@ def _length(part: Any) -> int:
 def _matched(values: Any, rows: _Partitions, name: str) -> list[Delayed]:
     """The values of each partition of X, by position."""
     own = _Partitions(values) if is_dask(values) else None
-    if own is not None and len(own.tasks) == len(rows.tasks):
-        both_known = own.known_lengths is not None and rows.known_lengths is not None
-        if not both_known or own.known_lengths == rows.known_lengths:
-            return own.tasks
+    # If neither knows its lengths, they are taken for columns of one frame, to save a pass.
+    if own and (len(own.tasks), own.known_lengths) == (len(rows.tasks), rows.known_lengths):
+        return own.tasks
     edges = np.cumsum([0, *rows.lengths()])
     own_edges = np.cumsum([0, *([len(values)] if own is None else own.lengths())])
     if edges[-1] != own_edges[-1]:

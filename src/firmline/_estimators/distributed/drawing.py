@@ -1,4 +1,4 @@
-"""Bring the rows with the least hashes back from the parts, to make the pilot."""
+"""Bring the pilot's rows back from the parts."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -53,6 +53,13 @@ class Draw(NamedTuple):
 def draw(limits: Hashes, chunk: Chunk) -> Draw:
     hashes = hashes_of(chunk.X)
     rows = np.flatnonzero(hashes <= limits[chunk.y])
+    return _without_copies(chunk.take(rows), hashes[rows])
+
+
+def draw_listed(part: tuple[Chunk, Hashes]) -> Draw:
+    chunk, wanted = part
+    hashes = hashes_of(chunk.X)
+    rows = np.flatnonzero(np.isin(hashes, wanted))
     return _without_copies(chunk.take(rows), hashes[rows])
 
 

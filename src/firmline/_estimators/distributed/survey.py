@@ -8,22 +8,14 @@ import numpy as np
 
 from firmline._estimators.distributed import drawing
 from firmline._estimators.distributed.chunks import Chunk, errors_in_part
+from firmline._estimators.distributed.leaders import leading_hashes
 from firmline._estimators.validation import Labels, check_labels, number_classes
 from firmline._features.source import Source
-from firmline._matrices.hashes import Hashes
 from firmline._matrices.moments import mean_and_variance, moments_from
 from firmline._matrices.parts import OnePart, Parts
 from firmline._objectives.base import Targets
-from firmline._solvers.rows import (
-    EVERY_HASH,
-    Pilot,
-    Rows,
-    Sample,
-    Spread,
-    hash_limits,
-    least_hashes,
-    pilot_size,
-)
+from firmline._solvers.pilot_rows import Sketch, by_priority, merged_sketch, plan_pilot, sketch
+from firmline._solvers.rows import Pilot, Rows, Sample, Spread, pilot_size
 from firmline._types import Floats
 
 # The pilot comes to one machine, so a wide table gets fewer rows in it than it would in memory.
@@ -32,13 +24,13 @@ _MOST_PILOT_VALUES = 2**25
 
 
 class _Class(NamedTuple):
-    """`least` holds the least hashes of the class's rows. A `Source` has no moments."""
+    """A `Source` has no moments."""
 
     n_rows: int
     weight: float
     mean: Floats
     variance: Floats
-    least: Hashes
+    sketch: Sketch
 
 
 class _Summary(NamedTuple):
@@ -87,14 +79,20 @@ class Survey:
         )
 
     def pilot(self) -> Pilot:
-        """With its copies merged. It takes another pass, unless the first drew enough rows."""
-        limits = hash_limits([each.least for each in self._classes], self._totals, self._size)
+        """With its copies merged. It takes up to two passes, if the first drew too few rows."""
+        plan = plan_pilot([each.sketch for each in self._classes], self._size)
         parts = self.numbered
-        if self._early is not None and limits.max() <= self._early.limit:
-            parts = OnePart(self._early.rows).map(partial(_numbered, self.labels.classes))
-        drawn = parts.reduce(partial(drawing.draw, limits), drawing.join).rows
+        if plan.is_even:
+            if self._early is not None and plan.limits.max() <= self._early.limit:
+                parts = OnePart(self._early.rows).map(partial(_numbered, self.labels.classes))
+            drawn = parts.reduce(partial(drawing.draw, plan.limits), drawing.join).rows
+        else:
+            wanted = parts.beside(leading_hashes(parts, plan.counts))
+            drawn, hashes = wanted.reduce(drawing.draw_listed, drawing.join)
+            rows, weights = by_priority(plan, hashes, drawn.y, drawn.weights)
+            drawn = replace(drawn.take(rows), weights=weights)
         sample = Sample(drawn.X, drawn.y, drawn.weights, self.labels.class_weights)
-        return Pilot(sample) if (limits == EVERY_HASH).all() else sample.standing_for(self._totals)
+        return Pilot(sample) if plan.takes_all else sample.standing_for(self._totals)
 
 
 def _affordable_rows(n_rows: int, n_values: int) -> int:
@@ -114,7 +112,8 @@ def _summarise(size: int, n_parts: int, chunk: Chunk) -> _Summary:
                 if isinstance(X, Source)
                 else mean_and_variance(X[rows], chunk.weights[rows] / weight)
             )
-            by_label[label] = _Class(len(rows), weight, *moments, least_hashes(hashes[rows], size))
+            own = sketch(hashes[rows], chunk.weights[rows], size)
+            by_label[label] = _Class(len(rows), weight, *moments, own)
     n_values = X.n_rows * len(X.names) if isinstance(X, Source) else X.size
     weighted = labels[[label in by_label for label in labels.tolist()]]
     # The pilot of a wide table has fewer rows than `size`.
@@ -136,7 +135,7 @@ def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
             one.weight + other.weight,
             one.mean + share * gap,
             (1 - share) * (one.variance + share * gap**2) + share * other.variance,
-            least_hashes(np.append(one.least, other.least), size),
+            merged_sketch(one.sketch, other.sketch, size),
         )
     return _Summary(
         np.union1d(first.labels, second.labels),
