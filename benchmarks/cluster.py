@@ -73,7 +73,6 @@ def _fits(folder: Path, size: int) -> Iterator[list[str]]:
     ours = MixupClassifier()
     yield row("`MixupClassifier()`", ours, *arrays)
     yield row("dask-ml, Newton", LogisticRegression(solver="newton"), *arrays)
-    yield row("dask-ml, L-BFGS", LogisticRegression(solver="lbfgs"), *arrays)
 
     goal = log_loss(test["y"], _chances(ours, test)) + EQUAL_LOSS
     yield row("`MixupClassifier(tol=0.1)`", MixupClassifier(tol=0.1), *arrays)

@@ -86,9 +86,7 @@ def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
                 raise ValueError("There are no rows.")
             target, dropped = target_column(first, options), named_columns(first, options.drop)
         hints, columns = replace(hints, header=first.has_header), first.frame.columns
-        parts: Parts[_Read] = DaskParts(
-            [delayed(partial(p.read, hints, columns))() for p in pieces]
-        )
+        parts: Parts[_Read] = DaskParts.of([partial(p.read, hints, columns) for p in pieces])
         census = parts.reduce(partial(_count, target), partial(_add_counts, target))
         n_rows = sum(census.lengths.values())
         starts = dict(

@@ -2,53 +2,83 @@
 
 Nothing is held between passes, unless the caller has persisted it. So the data may exceed the
 workers' memory, and a lost worker costs only the tasks that it was running.
+
+Graphs are written out whole. Calling `delayed` for each part would take time quadratic in the
+number of parts, if the data came from as many calls.
 """
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic
 from uuid import uuid4
 
 from dask.base import persist
 from dask.delayed import Delayed, delayed
+from dask.task_spec import Task, TaskRef
 
 from firmline._matrices.parts import Other, Part
 
 _FAN_IN = 8
 
+Graph = dict[Any, Any]
 
+
+@dataclass(frozen=True)
 class DaskParts(Generic[Part]):
-    """`steps` turn each task's value into a part. They run in one task with the pass's work."""
+    """One task calls a part's maker on its inputs, takes the `steps`, and does the pass's work."""
 
-    def __init__(
-        self,
-        tasks: Sequence[Delayed],
-        steps: tuple[Callable[[Any], Any] | None, ...] = (),
-        shared: tuple[Delayed, ...] = (),
-    ) -> None:
-        self._tasks, self._steps, self._shared = tasks, steps, shared
+    graph: Graph
+    makers: Sequence[Callable[..., Any]]
+    inputs: Sequence[Sequence[TaskRef]]
+    steps: tuple[Callable[[Any], Any] | None, ...] = ()
+    shared: tuple[TaskRef, ...] = ()
+
+    @classmethod
+    def of(
+        cls, makers: Sequence[Callable[..., Part | None]], *inputs: Sequence[Delayed]
+    ) -> "DaskParts[Part]":
+        """Each of `inputs` holds one argument for every maker."""
+        graphs = {id(task.dask): task.dask for tasks in inputs for task in tasks}
+        graph = {key: value for own in graphs.values() for key, value in own.items()}
+        references = [[TaskRef(tasks[i].key) for tasks in inputs] for i in range(len(makers))]
+        return cls(graph, makers, references)
 
     def __len__(self) -> int:
-        return len(self._tasks)
+        return len(self.makers)
 
-    def map(self, work: Callable[[Part], Other | None]) -> "DaskParts[Other]":
-        return DaskParts(self._tasks, (*self._steps, work), self._shared)
+    def map(self, work: Callable[[Part], Other | None]) -> "DaskParts[Any]":
+        return replace(self, steps=(*self.steps, work))
 
-    def beside(self, shared: Other) -> "DaskParts[tuple[Part, Other]]":
+    def beside(self, shared: Other) -> "DaskParts[Any]":
         # Dask looks inside a bare tuple, and would call one that starts with a function.
         [sealed] = sent_once([partial(_same, shared)])
-        return DaskParts(self._tasks, (*self._steps, None), (*self._shared, sealed))
+        return replace(
+            self,
+            graph=self.graph | dict(sealed.dask),
+            steps=(*self.steps, None),
+            shared=(*self.shared, TaskRef(sealed.key)),
+        )
+
+    def graph_with(self, keys: Sequence[Any]) -> Graph:
+        """A graph in which each of those keys stands for one part."""
+        return self.graph | {
+            key: Task(key, partial(_run, make, len(own), self.steps), *own, *self.shared)
+            for key, make, own in zip(keys, self.makers, self.inputs, strict=True)
+        }
 
     def reduce(
         self, work: Callable[[Part], Other], combine: Callable[[Other, Other], Other]
     ) -> Other:
-        run = partial(_run, (*self._steps, work))
-        results = _tasks("firmline-pass", run, [(task, *self._shared) for task in self._tasks])
-        while len(results) > 1:
-            groups = [results[i : i + _FAN_IN] for i in range(0, len(results), _FAN_IN)]
-            results = _tasks("firmline-merge", partial(_merge, combine), groups)
-        result = results[0].compute()
+        keys = _new_keys("firmline-pass", len(self))
+        graph, merge = self.map(work).graph_with(keys), partial(_merge, combine)
+        while len(keys) > 1:
+            groups = [keys[i : i + _FAN_IN] for i in range(0, len(keys), _FAN_IN)]
+            keys = _new_keys("firmline-merge", len(groups))
+            for key, group in zip(keys, groups, strict=True):
+                graph[key] = Task(key, merge, *map(TaskRef, group))
+        result = Delayed(keys[0], graph).compute() if keys else None
         if result is None:
             raise ValueError("X has no rows, or none with a weight above zero.")
         return result
@@ -63,24 +93,27 @@ def sent_once(values: Sequence[Any]) -> list[Delayed]:
         )
 
 
-def _tasks(
-    name: str, function: Callable[..., Any], calls: Sequence[Sequence[Delayed]]
-) -> list[Delayed]:
-    lazy, group = delayed(function, traverse=False), f"{name}-{uuid4().hex}"
-    return [lazy(*arguments, dask_key_name=(group, i)) for i, arguments in enumerate(calls)]
+def _new_keys(name: str, count: int) -> list[tuple[str, int]]:
+    group = f"{name}-{uuid4().hex}"
+    return [(group, number) for number in range(count)]
 
 
 def _same(value: Other) -> Other:
     return value
 
 
-def _run(steps: Sequence[Callable[[Any], Any] | None], part: Any, *shared: Any) -> Any:
+def _run(
+    make: Callable[..., Any],
+    n_inputs: int,
+    steps: Sequence[Callable[[Any], Any] | None],
+    *values: Any,
+) -> Any:
     """A step of None puts the next shared value beside the part."""
-    values = iter(shared)
+    part, shared = make(*values[:n_inputs]), iter(values[n_inputs:])
     for step in steps:
         if part is None:
             break
-        part = (part, next(values)()) if step is None else step(part)
+        part = (part, next(shared)()) if step is None else step(part)
     return part
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from firmline._matrices.base import rows_per_block
+from firmline._scratch import scratch
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
 
@@ -26,18 +27,21 @@ def row_hashes(X: Numbers) -> Hashes:
     """X must hold no NaN, whose bits vary."""
     factors = scrambled(np.arange(X.shape[1], dtype=np.uint64)) | np.uint64(1)
     if sparse.issparse(X):
-        totals = np.cumsum(np.append(np.uint64(0), _bits(X.data) * factors[X.indices]))
+        bits = _bits(X.data, *np.empty((2, len(X.data))))
+        totals = np.cumsum(np.append(np.uint64(0), bits * factors[X.indices]))
         return scrambled(np.diff(totals[X.indptr]))
-    sums = map_blocks(
-        lambda block: np.einsum("ij,j->i", _bits(X[block]), factors),
-        X.shape[0],
-        rows_per_block(max(X.shape[1], 1)),
-    )
+
+    def of_block(block: slice) -> Hashes:
+        rows = X[block]
+        bits = _bits(rows, *(scratch(rows.shape, rows, slot) for slot in (0, 1)))
+        return np.einsum("ij,j->i", bits, factors)
+
+    sums = map_blocks(of_block, X.shape[0], rows_per_block(max(X.shape[1], 1)))
     return scrambled(np.concatenate(sums))
 
 
-def _bits(values: Floats) -> Hashes:
+def _bits(values: Floats, out: Floats, spare: Floats) -> Hashes:
     """Zero for either zero. Round numbers differ only in their top bits, so those are folded in."""
-    bits = np.add(values, 0.0, dtype=float).view(np.uint64)
-    bits ^= bits >> np.uint64(37)
+    bits = np.add(values, 0.0, out=out).view(np.uint64)
+    bits ^= np.right_shift(bits, np.uint64(37), out=spare.view(np.uint64))
     return bits

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from firmline._matrices.base import rows_per_block
+from firmline._scratch import scratch
 from firmline._threads import map_blocks
 from firmline._types import Floats, Integers, Numbers
 
@@ -73,8 +74,7 @@ class ImplicitMatrix:
         def of_group(group: slice) -> Floats:
             total = np.zeros((n_columns, n_columns))
             X, roots = self._X[group], np.sqrt(row_weights[group])[:, None]
-            # A data frame's values lie column by column, and transposing them is slow.
-            buffer = np.empty_like(X, dtype=float, shape=(block_rows, n_columns))
+            buffer = scratch((block_rows, n_columns), X)
             for start in range(0, len(X), block_rows):
                 rows = X[start : start + block_rows]
                 scaled = buffer[: len(rows)]

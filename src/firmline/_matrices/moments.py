@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from firmline._matrices.base import rows_per_block
+from firmline._scratch import scratch
 from firmline._threads import map_blocks
 from firmline._types import Floats, Numbers
 
@@ -49,7 +50,8 @@ def _dense_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     origin = X[np.argmax(weights)].astype(float)
 
     def of_block(rows: slice, columns: slice = slice(None)) -> Floats:
-        offsets = X[rows, columns] - origin[columns]
+        block = X[rows, columns]
+        offsets = np.subtract(block, origin[columns], out=scratch(block.shape, block))
         first = weights[rows] @ offsets
         return np.array([first, weights[rows] @ np.square(offsets, out=offsets)])
 

@@ -20,9 +20,9 @@ class Expansion(Protocol):
     def values(self, series: Floats) -> Floats: ...
 
 
-def chebyshev_basis(positions: Floats, size: int) -> Floats:
+def chebyshev_basis(positions: Floats, size: int, out: Floats | None = None) -> Floats:
     """One row per polynomial."""
-    basis = np.empty((size, len(positions)))
+    basis = np.empty((size, len(positions))) if out is None else out
     basis[0], basis[1] = 1, positions
     known = 1
     while known < size - 1:

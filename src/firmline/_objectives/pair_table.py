@@ -55,9 +55,9 @@ class PairTable:
         # Far from the boundary only rounding is left, and it may be negative.
         return np.maximum(exact, 0)
 
-    def basis(self, scores: Floats) -> Floats:
+    def basis(self, scores: Floats, out: Floats | None = None) -> Floats:
         """T(u(s)), with one row per polynomial."""
-        return chebyshev_basis(self.positions(scores), self.size)
+        return chebyshev_basis(self.positions(scores), self.size, out)
 
     def atoms(self, moments: Floats) -> tuple[Floats, Floats]:
         """Scores, and signed weights on them, whose mean of T is `moments`."""

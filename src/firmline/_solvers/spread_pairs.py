@@ -17,6 +17,7 @@ from firmline._matrices.parts import Parts, add_fields
 from firmline._objectives.base import Targets
 from firmline._objectives.mixing import MixingLaw
 from firmline._objectives.pair_table import PairTable, pair_table
+from firmline._scratch import scratch
 from firmline._solvers.linear import CurvatureSums
 from firmline._types import Floats
 
@@ -101,12 +102,13 @@ def _sums(
     products = np.zeros((matrix.shape[1], table.size + 2))
     for start in range(0, len(scores), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        basis = table.basis(scores[block])
+        factors = scratch((table.size + 2, len(scores[block])))
+        basis = table.basis(scores[block], factors[:-2])
         moments += basis @ weights[block]
         curvature[block] = weights[block] * table.curvatures(scores[block], *(both @ basis))
         basis *= weights[block] * table.slopes(scores[block])
-        by_class = weights[block] * (targets.labels[block] == [[0], [1]])
-        products += matrix.take(block).transpose_times(np.vstack([basis, by_class]).T)
+        factors[-2:] = weights[block] * (targets.labels[block] == [[0], [1]])
+        products += matrix.take(block).transpose_times(factors.T)
     return _Sums(
         largest,
         moments,

@@ -1,14 +1,15 @@
 """Dask arrays and data frames, partition by partition."""
 
 import copy
+import operator
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
-from dask.base import compute
 from dask.delayed import Delayed, delayed
 
 from firmline._estimators import parameters
@@ -22,19 +23,12 @@ def chunked_table(X: Any, y: Any, sample_weight: Any) -> ChunkedTable:
     require_labels(y)
     rows = _Partitions(_table(X))
     labels = _matched(y, rows, "y")
-    weights = (
-        [sample_weight] * len(labels)
-        if sample_weight is None or np.isscalar(sample_weight)
-        else _matched(sample_weight, rows, "sample_weight")
-    )
-    make = delayed(_chunk)
-    tasks = [
-        make(number, *parts)
-        for number, parts in enumerate(zip(rows.tasks, labels, weights, strict=True))
-    ]
-    return ChunkedTable(
-        DaskParts(tasks), _columns(X), getattr(y, "name", None) if hasattr(y, "index") else None
-    )
+    if sample_weight is None or np.isscalar(sample_weight):
+        make, inputs = partial(_chunk, sample_weight=sample_weight), [labels]
+    else:
+        make, inputs = partial(_chunk), [labels, _matched(sample_weight, rows, "sample_weight")]
+    name = getattr(y, "name", None) if hasattr(y, "index") else None
+    return ChunkedTable(rows.parts(make, *inputs), _columns(X), name)
 
 
 def lazily(model: Any, method: str, X: Any) -> da.Array:
@@ -47,14 +41,11 @@ def lazily(model: Any, method: str, X: Any) -> da.Array:
     }[method]
     rows = _Partitions(_table(X))
     # A copy, so that a later fit cannot change answers that are yet to be computed.
-    answer = delayed(partial(_answer, getattr(copy.copy(model), method), empty), traverse=False)
-    lengths = rows.known_lengths or [np.nan] * len(rows.tasks)
-    return da.concatenate(
-        [
-            da.from_delayed(answer(number, task), (length, *empty.shape[1:]), meta=empty)
-            for number, (task, length) in enumerate(zip(rows.tasks, lengths, strict=True))
-        ]
-    )
+    answers = rows.parts(partial(_answer, getattr(copy.copy(model), method), empty))
+    name, rest = f"{method}-{uuid4().hex}", [(size,) for size in empty.shape[1:]]
+    keys = [(name, number, *[0] * len(rest)) for number in range(len(answers))]
+    lengths = tuple(rows.known_lengths or [np.nan] * len(answers))
+    return da.Array(answers.graph_with(keys), name, (lengths, *rest), meta=empty)
 
 
 def _answer(
@@ -91,14 +82,19 @@ class _Partitions:
         tasks = collection.to_delayed(optimize_graph=False)
         self.tasks: list[Delayed] = list(tasks.ravel() if isinstance(tasks, np.ndarray) else tasks)
 
+    def parts(self, make: Callable[..., Any], *inputs: list[Delayed]) -> DaskParts[Any]:
+        """`make` takes a partition's number, its rows, and its entry in each of `inputs`."""
+        makers = [partial(make, number) for number in range(len(self.tasks))]
+        return DaskParts.of(makers, self.tasks, *inputs)
+
     def lengths(self) -> list[int]:
         if self.known_lengths is None:
-            self.known_lengths = list(compute(*map(delayed(_length), self.tasks)))
+            self.known_lengths = self.parts(_length).reduce(list, operator.add)
         return self.known_lengths
 
 
-def _length(part: Any) -> int:
-    return int(part.shape[0])
+def _length(_: int, part: Any) -> list[int]:
+    return [int(part.shape[0])]
 
 
 def _matched(values: Any, rows: _Partitions, name: str) -> list[Delayed]:

@@ -16,7 +16,7 @@ from firmline._matrices.parts import OnePart, Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.pilot_rows import Sketch, by_priority, merged_sketch, plan_pilot, sketch
 from firmline._solvers.rows import Pilot, Rows, Sample, Spread, pilot_size
-from firmline._types import Floats
+from firmline._types import Floats, Integers
 
 # The pilot comes to one machine, so a wide table gets fewer rows in it than it would in memory.
 _MOST_PILOT_ROWS, _FEWEST_PILOT_ROWS = 200_000, 2000
@@ -104,14 +104,10 @@ def _summarise(size: int, n_parts: int, chunk: Chunk) -> _Summary:
         labels, codes = number_classes(chunk.y)
     X, hashes, by_label = chunk.X, drawing.hashes_of(chunk.X), {}
     for code, label in enumerate(labels.tolist()):
-        rows = np.flatnonzero((codes == code) & (chunk.weights > 0))
-        if len(rows):
-            weight = float(chunk.weights[rows].sum())
-            moments = (
-                (np.zeros(0),) * 2
-                if isinstance(X, Source)
-                else mean_and_variance(X[rows], chunk.weights[rows] / weight)
-            )
+        weights = chunk.weights * (codes == code)
+        if len(rows := np.flatnonzero(weights)):
+            weight = float(weights.sum())
+            moments = _moments(X, weights / weight, rows)
             own = sketch(hashes[rows], chunk.weights[rows], size)
             by_label[label] = _Class(len(rows), weight, *moments, own)
     n_values = X.n_rows * len(X.names) if isinstance(X, Source) else X.size
@@ -121,6 +117,13 @@ def _summarise(size: int, n_parts: int, chunk: Chunk) -> _Summary:
     return _Summary(
         weighted, by_label, n_values, drawing.draw_early(chunk, hashes, wanted / n_parts)
     )
+
+
+def _moments(X: Any, weights: Floats, rows: Integers) -> tuple[Floats, Floats]:
+    if isinstance(X, Source):
+        return np.zeros(0), np.zeros(0)
+    is_worth_copying = len(rows) < len(weights) / 4
+    return mean_and_variance(*((X[rows], weights[rows]) if is_worth_copying else (X, weights)))
 
 
 def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
