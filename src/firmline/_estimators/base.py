@@ -1,5 +1,6 @@
 """What every classifier shares: the step from scores to predictions."""
 
+import operator
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -57,7 +58,7 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if table is None:
             return float(super().score(X, y, sample_weight))
         check_is_fitted(self)
-        right, total = table.chunks.reduce(self._weigh_answers, np.add)
+        right, total = table.chunks.reduce(self._weigh_answers, operator.add)
         return float(right / total)
 
     def _weigh_answers(self, chunk: Chunk) -> Floats:

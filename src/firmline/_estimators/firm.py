@@ -149,7 +149,7 @@ class FirmClassifier(ScoreClassifier):
             parts = EncodedParts(survey.numbered, read, labels.class_weights)
         with row_threads():
             if self.method == "auto" or not inferred.schema.of(*USED):
-                rest = parts and Rest(pilot.share, parts.spread)
+                rest = None if parts is None else Rest(pilot.share, parts.spread)
                 blend = fit_blend(encoded, sample, self._recipe, rest)
             else:
                 blend = fit_single_method(self.method, encoded, sample, parts)

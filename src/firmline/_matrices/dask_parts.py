@@ -11,14 +11,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Generic
+from typing import Any
 from uuid import uuid4
 
 from dask.base import persist
 from dask.delayed import Delayed, delayed
 from dask.task_spec import Task, TaskRef
 
-from firmline._matrices.parts import Other, Part
+from firmline._matrices.parts import Other, Part, Parts
 
 _FAN_IN = 8
 
@@ -26,7 +26,7 @@ Graph = dict[Any, Any]
 
 
 @dataclass(frozen=True)
-class DaskParts(Generic[Part]):
+class DaskParts(Parts[Part]):
     """One task calls a part's maker on its inputs, takes the `steps`, and does the pass's work."""
 
     graph: Graph

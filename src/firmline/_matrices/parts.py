@@ -1,31 +1,36 @@
 """A table in parts, which may live on other machines. Only what `reduce` returns travels."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 Part = TypeVar("Part", covariant=True)
 Other = TypeVar("Other")
 
 
-class Parts(Protocol[Part]):
+class Parts(ABC, Generic[Part]):
     """The work given to these methods must be picklable, and should hold nothing large."""
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def map(self, work: Callable[[Part], Other | None]) -> "Parts[Other]":
         """A part for which `work` gives None is left out."""
 
+    @abstractmethod
     def beside(self, shared: Other) -> "Parts[tuple[Part, Other]]":
         """Each part with one value, which is sent only once."""
 
+    @abstractmethod
     def reduce(
         self, work: Callable[[Part], Other], combine: Callable[[Other, Other], Other]
     ) -> Other:
         """One pass over the data. The results are combined in a fixed order."""
 
 
-class OnePart(Generic[Part]):
+class OnePart(Parts[Part]):
     """A table in memory. What `map` makes is kept, not made again in each pass."""
 
     def __init__(self, part: Part) -> None:

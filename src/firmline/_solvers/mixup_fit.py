@@ -83,7 +83,7 @@ def fit_mixup(sample: Sample | Spread, settings: MixupSettings) -> MixupFit:
     else:
         problem = SpreadProblem(
             sample.spread(),
-            pilot and pilot.rows,
+            None if pilot is None else pilot.rows,
             choice.mixing,
             choice.l2,
             intercept=settings.intercept,

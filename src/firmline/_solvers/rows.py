@@ -13,7 +13,7 @@ from firmline._matrices.parts import OnePart, Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.minimise import stratified_rows
 from firmline._solvers.pilot_rows import by_priority, plan_pilot, sketch
-from firmline._types import Floats, Numbers
+from firmline._types import Floats, Integers, Numbers
 
 # With this many rows per column, fitted scores are as good as held-out ones for calibration.
 AMPLE_ROWS_PER_COLUMN = 50
@@ -96,7 +96,7 @@ class Sample:
         if plan.takes_all:
             return Pilot(self)
         if plan.is_even:
-            rows = np.flatnonzero(hashes <= plan.limits[self.labels])
+            rows: Integers = np.flatnonzero(hashes <= plan.limits[self.labels])
             weights = weights[rows]
         else:
             rows, weights = by_priority(plan, hashes, self.labels, weights)

@@ -52,19 +52,17 @@ class SpreadProblem:
         )
         self._penalty = l2 * self.coordinates.penalty
         self._width = 1 if spread.n_classes == 2 else spread.n_classes
-        self._start = np.zeros((len(self._penalty), self._width))
+        self._start: Floats = np.zeros((len(self._penalty), self._width))
         self._first_inverse: Inverse | None = None
-        scores, weights = np.zeros(1), np.ones(1)
+        scores: Floats = np.zeros(1)
+        weights: Floats = np.ones(1)
         if pilot is not None:
             rows = pilot.subsample(spread.n_rows // 8)
             matrix, targets = self._standardised(rows)
             objective = mixup_objective(targets, mixing, rough=True)
             rough = solve_roughly(LinearProblem(matrix, objective, self._penalty))
-            self._start, scores, weights = (
-                rough.params,
-                matrix.times(rough.params)[:, 0],
-                targets.weights,
-            )
+            self._start = rough.params
+            scores, weights = matrix.times(rough.params)[:, 0], targets.weights
             self._first_inverse = rough_inverse(rough.point) if self._width > 1 else None
 
         self._passes: PairPasses | _RowPasses

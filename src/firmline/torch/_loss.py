@@ -59,7 +59,7 @@ def all_pairs_mixup_loss(
     )
     targets = Targets(codes.astype(int), weights / weights.sum(), n_classes)
     objective = all_pairs_objective(targets, parameters.mixing_law(alpha, mixing))
-    return _Loss.apply(scores.diff() if scores.shape[1] == 2 else scores, objective)
+    return _Loss.apply(scores.diff() if scores.shape[1] == 2 else scores, objective)  # type: ignore[no-untyped-call]
 
 
 def _on_processor(values: Tensor) -> np.ndarray:
