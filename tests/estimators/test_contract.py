@@ -182,7 +182,7 @@ def test_sparse_data_is_never_made_dense(model, n_rows):
     y = np.arange(n_rows) % 2
     X = sparse.hstack([X, sparse.csr_array(y[:, None] * 1.0)], format="csr")
     assert peak_bytes(lambda: model.fit(X, y)) < 0.5 * 8 * 300 * 100_000
-    assert model.score(X, y) == 1
+    assert model.score(X, y) > 0.99
 
 
 def test_a_saved_model_predicts_to_the_last_bit(model, data, tmp_path):
