@@ -62,4 +62,4 @@ head = MixupClassifier().fit(embed(sentences), labels)
 
 predictions, chances = head.predict(embed(NEW)), head.predict_proba(embed(NEW))
 for sentence, label, own in zip(NEW, predictions, chances, strict=True):
-    print(f"{label:9} {own.max():.0%}  {sentence}")
+    print(f"{label:9} {own.max():.3f}  {sentence}")

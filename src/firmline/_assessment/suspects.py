@@ -56,8 +56,14 @@ class Suspects:
     def _repr_html_(self) -> str:
         rows = [
             *((row, "far from the rest in most columns") for row in self.far_rows),
-            *((c.row, f"{quoted(c.column)} is {c.value}, against {c.median}") for c in self.cells),
-            *((d.row, f"is {quoted(d.label)}, but like {quoted(d.likelier)}") for d in self.labels),
+            *(
+                (c.row, f"{quoted(c.column)} is {c.value}, and its median {c.median}")
+                for c in self.cells
+            ),
+            *(
+                (d.row, f"labelled {quoted(d.label)}, but looks like {quoted(d.likelier)}")
+                for d in self.labels
+            ),
         ]
         return notebook_html(str(self), ("Row", "Why"), rows)
 

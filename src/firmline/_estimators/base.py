@@ -152,7 +152,7 @@ class LinearClassifier(ScoreClassifier):
         order = np.argsort(-np.abs(self.coef_).max(axis=0), kind="stable")
         return notebook_html(
             "The coefficients, largest first, in the units of X.",
-            ["Column", *(f"For {label}" for label in self.classes_[-len(self.coef_) :])],
+            ["Column", *(f"For class {label}" for label in self.classes_[-len(self.coef_) :])],
             ([names[column], *self.coef_[:, column].tolist()] for column in order),
         )
 
