@@ -25,6 +25,7 @@ from firmline import (
     RobuCoPClassifier,
 )
 from firmline._estimators.distributed import drawing, leaders
+from firmline._objectives import choice
 from firmline._solvers import rows
 from tests.support import blobs
 
@@ -149,6 +150,19 @@ def test_rows_with_many_copies_do_not_skew_the_pilot(model, n_classes, monkeypat
     if not isinstance(model, FirmClassifier):
         distinct, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
         assert_same_line(found, clone(model).fit(distinct[:, :-1], distinct[:, -1], counts))
+
+
+@pytest.mark.parametrize("pilot_rows", [1000, 20_000])
+def test_sampled_pairs_give_heavy_rows_their_due(pilot_rows, monkeypatch):
+    X, y = mostly_idle(12_000, 3)
+    monkeypatch.setattr(rows, "_PILOT_ROWS", pilot_rows)
+    found = clone(RAW).fit(*chunked([5000, 7000], X, y))
+    assert found.pairs_ == "sampled"
+    assert_same_line(found, clone(RAW).fit(X, y))
+    monkeypatch.setattr(rows, "_PILOT_ROWS", 20_000)
+    monkeypatch.setattr(choice, "MOST_ALL_PAIRS_ROWS", 20_000)
+    exact = clone(RAW).set_params(tol=0.01).fit(X, y)
+    assert np.abs(found.predict_proba(X) - exact.predict_proba(X)).mean() < 0.007
 
 
 def test_wide_sparse_chunks():

@@ -1,10 +1,10 @@
 """Pick the form of the Mixup loss that suits the number of classes and rows."""
 
 from firmline._objectives.base import Objective, Targets
+from firmline._objectives.heavy_rows import SplitSampledPairs
 from firmline._objectives.logistic import Logistic
 from firmline._objectives.mixing import BetaMixing, MixingLaw
 from firmline._objectives.mixup import Mixup
-from firmline._objectives.sampled_pairs import SampledPairs
 from firmline._objectives.softmax_mixup import AllPairs
 
 MOST_ALL_PAIRS_ROWS = 2000
@@ -22,5 +22,5 @@ def mixup_objective(targets: Targets, mixing: MixingLaw, *, rough: bool = False)
     if mixing == BetaMixing(0) or targets.width == 1:
         return all_pairs_objective(targets, mixing)
     if len(targets.labels) > (_MOST_ROUGH_ALL_PAIRS_ROWS if rough else MOST_ALL_PAIRS_ROWS):
-        return SampledPairs(targets, mixing)
+        return SplitSampledPairs(targets, mixing)
     return AllPairs(targets, mixing, nodes=4) if rough else AllPairs(targets, mixing)

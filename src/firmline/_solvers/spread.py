@@ -18,6 +18,7 @@ from firmline._matrices.moments import Moments
 from firmline._matrices.parts import Parts, add_fields
 from firmline._objectives.base import Objective, Targets
 from firmline._objectives.choice import mixup_objective
+from firmline._objectives.heavy_rows import HeavyRows
 from firmline._objectives.logistic import Logistic
 from firmline._objectives.mixing import BetaMixing, MixingLaw
 from firmline._objectives.sampled_pairs import Anchors, SampledPairs
@@ -74,7 +75,8 @@ class SpreadProblem:
             self._passes = PairPasses(spread.parts.map(self._standardised), mixing, scores, weights)
         else:
             assert pilot is not None
-            parts = spread.parts.beside(self._standardised(pilot))
+            heavy = HeavyRows.of(row_hashes(pilot.X), pilot.targets)
+            parts = spread.parts.beside((*self._standardised(pilot), heavy))
             self._passes = _RowPasses(
                 parts.map(partial(_anchored, self._standardised, mixing)), spread.n_rows
             )
@@ -135,12 +137,15 @@ def _unmixed(standardise: Standardise, rows: Rows) -> _Piece:
 
 
 def _anchored(
-    standardise: Standardise, mixing: MixingLaw, part: tuple[Rows, tuple[Matrix, Targets]]
+    standardise: Standardise,
+    mixing: MixingLaw,
+    part: tuple[Rows, tuple[Matrix, Targets, HeavyRows]],
 ) -> _Piece:
-    rows, (pilot_matrix, pilot_targets) = part
-    matrix, targets = standardise(rows)
-    anchors = Anchors(row_hashes(rows.X), pilot_targets)
-    return _Piece([matrix, pilot_matrix], SampledPairs(targets, mixing, anchors))
+    rows, (pilot_matrix, pilot_targets, heavy) = part
+    taken, hashes, targets = heavy.split(row_hashes(rows.X), rows.targets)
+    matrix = standardise(rows)[0].take(taken)
+    pairs = SampledPairs(targets, mixing, Anchors(hashes, pilot_targets))
+    return _Piece([matrix, pilot_matrix], pairs)
 
 
 class _Sums(NamedTuple):

@@ -1,0 +1,78 @@
+"""Split heavy rows into lighter copies before pairs are sampled.
+
+Each row meets only a few partners. That is far too few for one that stands for much of a table.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from firmline._matrices.hashes import Hashes, scrambled
+from firmline._objectives.base import Loss, Targets
+from firmline._objectives.mixing import MixingLaw
+from firmline._objectives.sampled_pairs import SampledPairs
+from firmline._types import Floats, Integers
+
+
+def copies_needed(targets: Targets) -> Integers:
+    """Enough that none has more than twice the mean weight. The offset defeats rounding."""
+    return np.maximum(np.ceil(targets.weights * len(targets.weights) / 2 - 1e-6), 1).astype(int)
+
+
+class SplitSampledPairs:
+    """For distinct rows in memory."""
+
+    def __init__(self, targets: Targets, mixing: MixingLaw) -> None:
+        self.targets, self._mixing = targets, mixing
+        self._copies = copies = copies_needed(targets)
+        labels, weights = targets.labels.repeat(copies), (targets.weights / copies).repeat(copies)
+        self._pairs = SampledPairs(Targets(labels, weights, targets.n_classes), mixing)
+
+    def on(self, targets: Targets) -> "SplitSampledPairs":
+        return SplitSampledPairs(targets, self._mixing)
+
+    def evaluate(self, scores: Floats) -> Loss:
+        if self._copies.max() == 1:
+            return self._pairs.evaluate(scores)
+        loss = self._pairs.evaluate(scores.repeat(self._copies, axis=0))
+        starts = np.cumsum(self._copies) - self._copies
+        return Loss(
+            loss.value,
+            np.add.reduceat(loss.gradient, starts),
+            lambda: np.add.reduceat(loss.curvature(), starts),
+        )
+
+
+class HeavyRows(NamedTuple):
+    """The heavy rows of a pilot, by which a part knows them. A key is a hash plus a label."""
+
+    keys: Hashes
+    copies: Integers
+
+    @classmethod
+    def of(cls, hashes: Hashes, pilot: Targets) -> "HeavyRows":
+        copies = copies_needed(pilot)
+        keys, firsts = np.unique(_keys(hashes, pilot)[copies > 1], return_index=True)
+        return cls(keys, copies[copies > 1][firsts])
+
+    def split(self, hashes: Hashes, part: Targets) -> tuple[Integers | slice, Hashes, Targets]:
+        """The rows to take from a part, with their new hashes and weights."""
+        keys = _keys(hashes, part)
+        is_heavy = np.isin(keys, self.keys)
+        if not is_heavy.any():
+            return slice(None), hashes, part
+        light, heavy = np.flatnonzero(~is_heavy), np.flatnonzero(is_heavy)
+        found, firsts, copy_of = np.unique(keys[heavy], return_index=True, return_inverse=True)
+        copies = self.copies[np.searchsorted(self.keys, found)]
+        weights = (np.bincount(copy_of, part.weights[heavy]) / copies).repeat(copies)
+        numbers = np.arange(copies.sum()) - (np.cumsum(copies) - copies).repeat(copies)
+        rows = np.append(light, heavy[firsts].repeat(copies))
+        return (
+            rows,
+            np.append(hashes[light], scrambled(found.repeat(copies), numbers)),
+            Targets(part.labels[rows], np.append(part.weights[light], weights), part.n_classes),
+        )
+
+
+def _keys(hashes: Hashes, targets: Targets) -> Hashes:
+    return hashes + targets.labels.astype(np.uint64)
