@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -25,6 +26,9 @@ from firmline import (
     RobuCoPClassifier,
 )
 from firmline._estimators.distributed import drawing, leaders
+from firmline._estimators.distributed.chunks import as_chunked
+from firmline._estimators.distributed.encoded import with_source
+from firmline._estimators.distributed.survey import Survey
 from firmline._objectives import choice
 from firmline._solvers import rows
 from tests.support import blobs
@@ -124,6 +128,21 @@ def test_the_rows_outside_the_pilot_count(model, monkeypatch):
         return np.linalg.norm(coef / np.linalg.norm(coef) - whole / np.linalg.norm(whole))
 
     assert angle(found) < angle(part) / 3
+
+
+def test_the_early_pilot_is_the_late_one_though_parts_differ_in_type(small_pilot, monkeypatch):
+    frame = mixed_frame(15_000)
+    frame["site"] = frame["site"].astype(object).where(frame.index % 500 < 250, None)
+    pieces = [frame[start : start + 250] for start in range(0, 15_000, 250)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_map(lambda i: pieces[i], range(len(pieces)), meta=frame[:0])
+        table = as_chunked(lazy[["a", "site", "b"]], lazy["outcome"], None)
+    survey = Survey(table.chunks.map(with_source), 3, None)
+    with monkeypatch.context() as patch:
+        patch.delattr(drawing, "draw")
+        early = survey.pilot().sample
+    survey._early = None
+    assert_array_equal(early.X.numbers, survey.pilot().sample.X.numbers)
 
 
 def mostly_idle(n_rows, n_classes):

@@ -9,6 +9,7 @@ from firmline._estimators.distributed.chunks import Chunk
 from firmline._features.source import Source, source_hashes, stack_sources
 from firmline._matrices.entries import stacked
 from firmline._matrices.hashes import Hashes, row_hashes
+from firmline._types import Flags, Integers
 
 # Room for parts of uneven size, and for the extra rows of a smaller class.
 _SURPLUS = 3
@@ -23,7 +24,13 @@ class EarlyDraw(NamedTuple):
     """Every row whose hash is at most `limit`. If that covers the pilot, it saves a pass."""
 
     rows: Chunk
+    hashes: Hashes
     limit: int
+
+    def drawn(self, limits: Hashes, codes: Integers, is_kept: Flags) -> "Draw":
+        # The parts' own hashes count: stacking may have turned a column of numbers into text.
+        rows = np.flatnonzero(is_kept & (self.hashes <= limits[codes]))
+        return _without_copies(replace(self.rows, y=codes).take(rows), self.hashes[rows])
 
 
 def draw_early(chunk: Chunk, hashes: Hashes, rows_per_part: float) -> EarlyDraw | None:
@@ -34,13 +41,14 @@ def draw_early(chunk: Chunk, hashes: Hashes, rows_per_part: float) -> EarlyDraw 
     limit = int(share * 2**64)
     rows = np.flatnonzero(hashes <= limit)
     has_many_copies = len(rows) > 2 * share * len(hashes) + 50
-    return None if has_many_copies else EarlyDraw(chunk.take(rows), limit)
+    return None if has_many_copies else EarlyDraw(chunk.take(rows), hashes[rows], limit)
 
 
 def join_early(first: EarlyDraw | None, second: EarlyDraw | None) -> EarlyDraw | None:
     if first is None or second is None:
         return None
-    return EarlyDraw(_stacked(first.rows, second.rows), min(first.limit, second.limit))
+    hashes = np.append(first.hashes, second.hashes)
+    return EarlyDraw(_stacked(first.rows, second.rows), hashes, min(first.limit, second.limit))
 
 
 class Draw(NamedTuple):

@@ -12,11 +12,11 @@ from firmline._estimators.distributed.leaders import leading_hashes
 from firmline._estimators.validation import Labels, check_labels, number_classes
 from firmline._features.source import Source
 from firmline._matrices.moments import mean_and_variance, moments_from
-from firmline._matrices.parts import OnePart, Parts
+from firmline._matrices.parts import Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.pilot_rows import Sketch, by_priority, merged_sketch, plan_pilot, sketch
 from firmline._solvers.rows import Pilot, Rows, Sample, Spread, pilot_size
-from firmline._types import Floats, Integers
+from firmline._types import Flags, Floats, Integers
 
 # The pilot comes to one machine, so a wide table gets fewer rows in it than it would in memory.
 _MOST_PILOT_ROWS, _FEWEST_PILOT_ROWS = 200_000, 2000
@@ -81,10 +81,10 @@ class Survey:
     def pilot(self) -> Pilot:
         """With its copies merged. It takes up to two passes, if the first drew too few rows."""
         plan = plan_pilot([each.sketch for each in self._classes], self._size)
-        parts = self.numbered
-        if plan.is_even:
-            if self._early is not None and plan.limits.max() <= self._early.limit:
-                parts = OnePart(self._early.rows).map(partial(_numbered, self.labels.classes))
+        parts, early = self.numbered, self._early
+        if plan.is_even and early is not None and plan.limits.max() <= early.limit:
+            drawn = early.drawn(plan.limits, *_codes(self.labels.classes, early.rows)).rows
+        elif plan.is_even:
             drawn = parts.reduce(partial(drawing.draw, plan.limits), drawing.join).rows
         else:
             wanted = parts.beside(leading_hashes(parts, plan.counts))
@@ -148,10 +148,14 @@ def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
     )
 
 
-def _numbered(classes: np.ndarray, chunk: Chunk) -> Chunk | None:
-    """The rows that carry weight, with their classes' positions for labels."""
+def _codes(classes: np.ndarray, chunk: Chunk) -> tuple[Integers, Flags]:
+    """Each row's position among the classes, and whether it carries weight."""
     codes = np.searchsorted(classes, chunk.y).clip(max=len(classes) - 1)
-    is_kept = (classes[codes] == chunk.y) & (chunk.weights > 0)
+    return codes, (classes[codes] == chunk.y) & (chunk.weights > 0)
+
+
+def _numbered(classes: np.ndarray, chunk: Chunk) -> Chunk | None:
+    codes, is_kept = _codes(classes, chunk)
     return replace(chunk, y=codes).where(is_kept)
 
 
