@@ -31,6 +31,10 @@ def percent(share: float) -> str:
     return "over 99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
+def percent_span(low: float, high: float) -> str:
+    return f"{percent(low)} to {percent(high)}"
+
+
 def percent_up(bound: float) -> str:
     """An upper bound must not be rounded down."""
     return f"{math.ceil(round(bound * 1000, 6)) / 1000:.1%}"

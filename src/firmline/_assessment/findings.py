@@ -13,7 +13,7 @@ from firmline._features.schema import MEASURED, Encoded, Schema
 from firmline._matrices.distinct import distinct_rows
 from firmline._matrices.entries import dense, side_by_side
 from firmline._types import Floats, Integers, Numbers
-from firmline._wording import counted, listed, percent, quoted
+from firmline._wording import counted, listed, percent, percent_span, quoted
 
 _FEWEST_CLASS_ROWS = 10
 _FEWEST_ROWS_TO_JUDGE_A_LEAK = 20
@@ -138,6 +138,6 @@ def guessing(performance: Performance) -> list[Finding]:
     text = (
         "The model is no better than guessing the commonest class, as far as these rows can show: "
         f"guessing gets {percent(performance.guessing_error)} wrong, and the model "
-        f"{percent(performance.error.low)} to {percent(performance.error.high)}."
+        f"{percent_span(performance.error.low, performance.error.high)}."
     )
     return [Finding("guessing", text)]

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from firmline._display import notebook_html
 from firmline._types import Flags, Floats, Integers
-from firmline._wording import percent
+from firmline._wording import percent, percent_span
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Performance:
 
     def _repr_html_(self) -> str:
         def shown(share: Interval) -> str:
-            return f"{percent(share.estimate)} ({percent(share.low)} to {percent(share.high)})"
+            return f"{percent(share.estimate)} ({percent_span(share.low, share.high)})"
 
         rows = [
             ("Error", shown(self.error)),

@@ -30,7 +30,7 @@ from firmline._features.numbers import plain_numbers
 from firmline._features.source import as_source
 from firmline._threads import row_threads
 from firmline._types import Floats
-from firmline._wording import percent
+from firmline._wording import percent, percent_span
 
 _SEPARATION_SECONDS = 3
 
@@ -81,9 +81,9 @@ class Assessment:
     def __str__(self) -> str:
         error = self.performance.error
         lines = [
-            f"Error: {percent(error.estimate)} (95% interval {percent(error.low)} to "
-            f"{percent(error.high)}) by {self.n_folds}-fold cross-validation. Guessing gets "
-            f"{percent(self.performance.guessing_error)} wrong.",
+            f"Error: {percent(error.estimate)} (95% interval "
+            f"{percent_span(error.low, error.high)}) by {self.n_folds}-fold cross-validation. "
+            f"Guessing gets {percent(self.performance.guessing_error)} wrong.",
             f"Certificate, for a second model fitted on 70% of the rows: {self.certificate}",
             f"Suspects: {self.suspects}.",
         ]

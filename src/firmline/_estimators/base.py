@@ -3,7 +3,7 @@
 import operator
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from firmline._display import notebook_html
-from firmline._estimators.distributed.chunks import Chunk, as_chunked, errors_in_part
+from firmline._estimators.distributed.chunks import Chunk, as_chunked, converted, errors_in_part
 from firmline._estimators.distributed.survey import Survey
 from firmline._estimators.validation import Labels, check_labels, check_numbers, check_part_numbers
 from firmline._matrices.parts import is_dask
@@ -124,7 +124,8 @@ class LinearClassifier(ScoreClassifier):
         if table is None:
             return self._sample(X, y, sample_weight)
         n_columns = check_numbers(self, table.columns, reset=True).shape[1]
-        survey = Survey(table.chunks.map(_with_numbers), n_columns, self.class_weight)
+        chunks = table.chunks.map(partial(converted, check_part_numbers))
+        survey = Survey(chunks, n_columns, self.class_weight)
         return survey.spread(), survey.labels
 
     def _sample(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Labels]:
@@ -155,11 +156,6 @@ class LinearClassifier(ScoreClassifier):
             ["Column", *(f"For class {label}" for label in self.classes_[-len(self.coef_) :])],
             ([names[column], *self.coef_[:, column].tolist()] for column in order),
         )
-
-
-def _with_numbers(chunk: Chunk) -> Chunk:
-    with errors_in_part(chunk.place):
-        return replace(chunk, X=check_part_numbers(chunk.X))
 
 
 def linear_scores(X: Numbers, coef: Floats, intercept: Floats) -> Floats:

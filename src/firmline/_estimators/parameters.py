@@ -16,16 +16,13 @@ def number_or_auto(name: str, value: Any, *, positive: bool = False) -> float | 
     """None stands for "auto"."""
     if isinstance(value, str) and value == "auto":
         return None
-    if not _is_number(value) or value < 0 or (positive and value == 0):
-        bound = "above 0" if positive else "of at least 0"
-        raise ValueError(f"{name} must be 'auto' or a finite number {bound}; got {value!r}.")
-    return float(value)
+    return number(name, value, positive=positive, alternative="'auto' or ")
 
 
-def number(name: str, value: Any, *, positive: bool = False) -> float:
+def number(name: str, value: Any, *, positive: bool = False, alternative: str = "") -> float:
     if not _is_number(value) or value < 0 or (positive and value == 0):
         bound = "above 0" if positive else "of at least 0"
-        raise ValueError(f"{name} must be a finite number {bound}; got {value!r}.")
+        raise ValueError(f"{name} must be {alternative}a finite number {bound}; got {value!r}.")
     return float(value)
 
 

@@ -1,7 +1,7 @@
 """Check training data, and say where it is wrong."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -152,13 +152,17 @@ def _within(X: Numbers, limit: float, names: Any) -> Numbers:
     raise ValueError(f"X contains {value:g} in {place}, too large to fit. Rescale that column.")
 
 
+def require_one_kind(labels: Iterable[Any]) -> None:
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError("y mixes text with other labels. Convert them all to one type.")
+
+
 def number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
     if y.dtype.kind in "fO":
         for row in np.flatnonzero(_is_gap(y))[:1]:
             raise ValueError(f"y contains NaN or None in row {row}. Drop the rows with no label.")
     if y.dtype.kind == "O":
-        if len({isinstance(label, str) for label in y}) > 1:
-            raise ValueError("y mixes text with other labels. Convert them all to one type.")
+        require_one_kind(y)
         if not isinstance(y[0], str):
             y = np.array(y.tolist())
     if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < len(y):

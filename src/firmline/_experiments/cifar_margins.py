@@ -33,9 +33,9 @@ def cifar_margins(
     recipes = [
         Recipe(*pair, width, epochs, probes, run.seed) for pair in product(NETWORKS, TRANSFORMS)
     ]
-    results = {}
+    results, digests = {}, [training.digest(), test.digest()]
     for done, recipe in enumerate(recipes):
-        key = [training.digest(), test.digest(), *astuple(recipe)]
+        key = [*digests, *astuple(recipe)]
         on_epoch = partial(_report_epoch, run, done * epochs, len(recipes) * epochs)
         checkpoint = run.journal.checkpoint(key)
         trial = partial(train_and_measure, recipe, training, test, checkpoint, on_epoch)

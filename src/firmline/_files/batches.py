@@ -14,7 +14,7 @@ from firmline._files.delimited import delimited_batches
 from firmline._files.libsvm import is_libsvm
 from firmline._files.parquet import is_parquet_file, parquet_slices, read_parquet_slice
 from firmline._files.reading import GZIP, gzip_errors, is_text, joined_blocks, parse_table
-from firmline._files.table import Hints, Table
+from firmline._files.table import Hints, Table, is_rereadable
 
 # Up to this size a file is read whole, so that all of it informs the guesses.
 _FIRST_BLOCK_BYTES = 2**25
@@ -34,7 +34,7 @@ def read_batches(path: Path, hints: Hints) -> Iterator[Table]:
         yield parse_table(joined_blocks(blocks), hints)
         return
     # A file's first accented letter can come late, but a pipe cannot be read twice.
-    encoding = hints.encoding or guess_encoding(_blocks(path) if _is_file(path) else [first])
+    encoding = hints.encoding or guess_encoding(_blocks(path) if is_rereadable(path) else [first])
     sample = next(decode_blocks([first], encoding), "")
     if is_arff(sample) or (hints.separator is None and is_libsvm(sample)):
         yield parse_table(joined_blocks(blocks), hints)
@@ -43,10 +43,6 @@ def read_batches(path: Path, hints: Hints) -> Iterator[Table]:
     for table in delimited_batches(decode_blocks(blocks, encoding), hints, encoding, _BATCH_CELLS):
         table.notes.extend(encoding_notes(encoding, hints.encoding))
         yield table
-
-
-def _is_file(path: Path) -> bool:
-    return str(path) != "-" and path.is_file()
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

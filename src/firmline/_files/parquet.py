@@ -7,7 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from firmline._files.table import NoRowsError, Table, numbered_rows, require_few_columns
+from firmline._files.table import (
+    NoRowsError,
+    Table,
+    is_rereadable,
+    numbered_rows,
+    require_few_columns,
+)
 
 _MARK = b"PAR1"
 _SLICE_VALUES = 2**22
@@ -18,7 +24,7 @@ def is_parquet(data: bytes) -> bool:
 
 
 def is_parquet_file(path: Path) -> bool:
-    if str(path) == "-" or not path.is_file():
+    if not is_rereadable(path):
         return False
     with path.open("rb") as stream:
         return is_parquet(stream.read(2**16))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -74,6 +75,11 @@ class Table:
         raise ValueError(
             f"There is no column {quoted(wanted)}.{guess} The columns are {listed(names, 15)}."
         )
+
+
+def is_rereadable(path: Path) -> bool:
+    """Standard input and pipes can be read only once."""
+    return str(path) != "-" and path.is_file()
 
 
 def numbered_rows(frame: pl.DataFrame, description: str) -> Table:

@@ -5,7 +5,7 @@ from firmline._assessment.odds_ratios import OddsRatio
 from firmline._assessment.performance import Detection, Interval, Performance
 from firmline._assessment.study import Assessment
 from firmline._report.context import Context
-from firmline._wording import counted, listed, percent, percent_up, quoted
+from firmline._wording import counted, listed, percent, percent_span, percent_up, quoted
 
 Fields = list[tuple[str, str]]
 
@@ -138,7 +138,7 @@ def suspects_text(assessment: Assessment, context: Context) -> str:
 
 
 def span(interval: Interval) -> str:
-    return f"{percent(interval.low)} to {percent(interval.high)}"
+    return percent_span(interval.low, interval.high)
 
 
 def cell(value: object) -> str:

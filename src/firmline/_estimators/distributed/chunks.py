@@ -1,6 +1,6 @@
 """The training data of one part, and how an estimator tells that its data comes in parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,6 +48,11 @@ def as_chunked(X: Any, y: Any, sample_weight: Any) -> ChunkedTable | None:
     from firmline._estimators.distributed.dask_input import chunked_table
 
     return chunked_table(X, y, sample_weight)
+
+
+def converted(convert: Callable[[Any], Any], chunk: Chunk) -> Chunk:
+    with errors_in_part(chunk.place):
+        return replace(chunk, X=convert(chunk.X))
 
 
 @contextmanager

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from firmline._additive.scale import FarRule
-from firmline._estimators.distributed.chunks import Chunk, errors_in_part
+from firmline._estimators.distributed.chunks import Chunk, converted, errors_in_part
 from firmline._estimators.distributed.survey import Survey
 from firmline._features.schema import Encoded
 from firmline._features.source import Source, as_source
@@ -32,9 +33,7 @@ class EncodedParts:
         return Survey(self.table(far_rule, columns), None, class_weight).spread()
 
 
-def with_source(chunk: Chunk) -> Chunk:
-    with errors_in_part(chunk.place):
-        return replace(chunk, X=as_source(chunk.X))
+with_source = partial(converted, as_source)
 
 
 def _in_numbers(

@@ -9,7 +9,7 @@ import numpy as np
 from firmline._estimators.distributed import drawing
 from firmline._estimators.distributed.chunks import Chunk, errors_in_part
 from firmline._estimators.distributed.leaders import leading_hashes
-from firmline._estimators.validation import Labels, check_labels, number_classes
+from firmline._estimators.validation import Labels, check_labels, number_classes, require_one_kind
 from firmline._features.source import Source
 from firmline._matrices.moments import mean_and_variance, moments_from
 from firmline._matrices.parts import Parts
@@ -127,9 +127,8 @@ def _moments(X: Any, weights: Floats, rows: Integers) -> tuple[Floats, Floats]:
 
 
 def _combine(size: int, first: _Summary, second: _Summary) -> _Summary:
-    if len({isinstance(label, str) for label in (*first.by_label, *second.by_label)}) > 1:
-        raise ValueError("y mixes text with other labels. Convert them all to one type.")
     by_label = first.by_label | second.by_label
+    require_one_kind(by_label)
     for label in first.by_label.keys() & second.by_label.keys():
         one, other = first.by_label[label], second.by_label[label]
         share, gap = other.weight / (one.weight + other.weight), other.mean - one.mean
