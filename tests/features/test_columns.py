@@ -183,3 +183,23 @@ def test_a_missing_column_is_named_but_an_unused_one_is_not_needed():
     assert_array_equal(read(schema, {"dose": [1], "age": [2], "new": [3]}).measures, [[2, 1]])
     with pytest.raises(ValueError, match="needs the column 'dose'"):
         read(schema, {"age": [2]})
+
+
+def test_a_doubtful_date_column_takes_the_order_that_another_shows():
+    doubtful = ["03/04/2020", "05/06/2020"]
+    found = infer({"in": ["13/04/2020", "01/05/2020"], "out": doubtful})
+    assert (found.schema.day_first, found.doubts) == ({"in": True, "out": True}, [])
+
+    torn = infer({"a": ["13/04/2020", "1/5/2020"], "b": ["4/13/2020", "1/5/2020"], "c": doubtful})
+    assert [doubt.setting for doubt in torn.doubts] == ["day_first"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [(["True", "False", "maybe"], [True, False]), (["1", "0", "maybe"], ["TRUE", "FALSE"])],
+)
+def test_booleans_match_their_words(trained, given):
+    schema = infer({"smokes": trained * 5}).schema
+    found, expected = read(schema, {"smokes": given}), read(schema, {"smokes": trained[:2]})
+    assert found.notes == []
+    assert_array_equal(found.indicators.toarray(), expected.indicators.toarray())

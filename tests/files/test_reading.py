@@ -53,6 +53,7 @@ TWINS = {
     "single quotes": saved(quoting=1, quotechar="'"),
     "backslashes": saved(quoting=1, doublequote=False, escapechar="\\"),
     "padded": saved(quoting=1).replace('","', '" , "'),
+    "padded on the left": saved(quoting=1).replace('","', '" ,"'),
     "title": "Outcome study, 2020\n\n" + CLEAN,
     "padded title": "outcome,,\nSaved:,today,\n,,\n" + CLEAN,
     "comments": "# one\n# two; three\n" + CLEAN,

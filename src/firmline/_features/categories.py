@@ -9,6 +9,8 @@ from firmline._features.text import without_gaps
 from firmline._types import Floats, Integers, Numbers
 
 MOST_LEVELS = 100_000
+# A column of booleans arrives as numbers, and the same column in a CSV file as words.
+TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 class Levels(msgspec.Struct, frozen=True):
@@ -34,6 +36,7 @@ class Levels(msgspec.Struct, frozen=True):
         """Each cell's level, or -1."""
         known = level_keys(pl.Series(self.names, dtype=pl.String), self.exact_case).to_list()
         lookup = {key: code for code, key in enumerate(known)}
+        lookup = {TRUTHS[key]: code for key, code in lookup.items() if key in TRUTHS} | lookup
         keys = level_keys(cells, self.exact_case)
         return keys.replace_strict(lookup, default=-1, return_dtype=pl.Int64).to_numpy()
 

@@ -1,5 +1,6 @@
 """Read dates in their usual spellings, as days since 1970."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +64,12 @@ class DateText:
     def values(self, day_first: bool) -> Floats:
         chosen, other = (self.day_first, self.month_first)[:: 1 if day_first else -1]
         return np.where(np.isnan(chosen), other, chosen)
+
+
+def table_day_first(texts: Iterable[DateText]) -> bool | None:
+    """The order of a table's columns of dates, if some show one and none shows the other."""
+    orders = {text.evident_day_first() for text in texts} - {None}
+    return orders.pop() if len(orders) == 1 else None
 
 
 def _days(cells: pl.Series, pattern: str) -> Floats:

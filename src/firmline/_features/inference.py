@@ -16,7 +16,7 @@ from firmline._features.categories import (
     learn_levels,
     tally_levels,
 )
-from firmline._features.dates import DateText
+from firmline._features.dates import DateText, table_day_first
 from firmline._features.encoding import require_usable
 from firmline._features.numbers import Decimal, NumberText, plain_numbers, table_decimal
 from firmline._features.schema import MEASURED, Kind, Schema
@@ -82,9 +82,7 @@ class _Inference:
     def run(self) -> Inferred:
         source = self._source
         decimal = self._read_numbers()
-        for name in source.texts:
-            if name not in self._measures and self._kinds.get(name) in (None, "date"):
-                self._read_date(name)
+        self._read_dates()
         ranges = self._classify_measures()
         for name in source.names:
             if self._kinds.get(name) in (None, "category", "text"):
@@ -139,24 +137,28 @@ class _Inference:
                 )
         return shown or guess
 
-    def _read_date(self, name: str) -> None:
-        text = DateText.of(self._source.texts[name], known=name in self._given)
-        if not self._holds(name, text.cells, text.values(True)):
-            return
-        day_first = self._reading.day_first
-        if day_first is None:
-            day_first = text.evident_day_first()
-        if day_first is None and (cell := text.doubtful_cell()):
-            day_first = "." in cell[:3]
-            self._doubts.append(
-                Doubt(
-                    f"In column {quoted(name)}, {quoted(cell)} could start with the day or the "
-                    f"month. It was read {'day' if day_first else 'month'} first.",
-                    "day_first",
+    def _read_dates(self) -> None:
+        texts = {}
+        for name, cells in self._source.texts.items():
+            if name not in self._measures and self._kinds.get(name) in (None, "date"):
+                text = DateText.of(cells, known=name in self._given)
+                if self._holds(name, text.cells, text.values(True)):
+                    texts[name] = text
+        shown = table_day_first(texts.values())
+        for name, text in texts.items():
+            choices = (self._reading.day_first, text.evident_day_first(), shown)
+            day_first = next((choice for choice in choices if choice is not None), None)
+            if day_first is None and (cell := text.doubtful_cell()):
+                day_first = "." in cell[:3]
+                self._doubts.append(
+                    Doubt(
+                        f"In column {quoted(name)}, {quoted(cell)} could start with the day or "
+                        f"the month. It was read {'day' if day_first else 'month'} first.",
+                        "day_first",
+                    )
                 )
-            )
-        self._day_first[name] = bool(day_first)
-        self._measures[name] = text.values(bool(day_first))
+            self._day_first[name] = bool(day_first)
+            self._measures[name] = text.values(bool(day_first))
 
     def _holds(self, name: str, cells: pl.Series, values: Floats) -> bool:
         """Whether the cells that could not be read are few enough to be slips."""

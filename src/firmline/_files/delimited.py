@@ -25,6 +25,8 @@ class _Dialect:
     escape: str | None = None
     # Whether a run of spaces is one separator, as in aligned columns.
     aligned: bool = True
+    # Whether any closing quotation mark may have spaces after it.
+    padded: bool = False
 
     def records(self, text: str, rest: Iterable[str] = ()) -> Iterator[Record]:
         """`rest` holds any further blocks of the text."""
@@ -34,7 +36,8 @@ class _Dialect:
             lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
         elif self.quote and not is_spaced:
             # Strict parsing would refuse the space in `"a" , "b"`.
-            padding = re.compile(f"{self.quote} +(?={re.escape(self.separator)} |[\r\n]|$)")
+            following = re.escape(self.separator) + ("" if self.padded else " ")
+            padding = re.compile(f"{self.quote} +(?={following}|[\r\n]|$)")
             if padding.search(text, 0, _SAMPLE_CHARACTERS):
                 lines = (padding.sub(self.quote, line) for line in lines)
         reader = csv.reader(
@@ -120,6 +123,8 @@ def _dialects(separator: str, sample: str) -> list[_Dialect]:
         dialects.insert(0, _Dialect(separator, "'"))
     if separator == " ":
         dialects.append(_Dialect(separator, aligned=False))
+    elif re.search(f'" +{re.escape(separator)}', sample):
+        dialects.append(_Dialect(separator, padded=True))
     if "\\" in sample:
         dialects.append(_Dialect(separator, escape="\\"))
     return [*dialects, literal]

@@ -11,7 +11,7 @@ from firmline._additive.basis import HARD_LIMIT, SOFT_LIMIT, Basis
 from firmline._additive.effects import indicator_functions
 from firmline._estimators.base import ScoreClassifier
 from firmline._estimators.firm import FirmClassifier
-from firmline._features.categories import Levels, level_keys
+from firmline._features.categories import TRUTHS, Levels, level_keys
 from firmline._features.schema import USED
 from firmline._features.text import GAPS, unique_names
 from firmline._files.model_format import Classes
@@ -142,7 +142,7 @@ def _expand(graph: Graph, measures: str, basis: Basis) -> str:
 def _level_codes(graph: Graph, cells: str, levels: Levels) -> str:
     """ONNX cannot tidy text, so the likely spellings are listed. Any other is a new level."""
     names = pl.Series(levels.names, dtype=pl.String).drop_nulls()
-    spellings = {*names, *level_keys(names, levels.exact_case), *GAPS, "NaN", "<NA>"}
+    spellings = {*names, *level_keys(names, levels.exact_case), *GAPS, *TRUTHS, "NaN", "<NA>"}
     if len(names) <= _MOST_RESPELLED_LEVELS:
         cases = product(spellings, (str, str.upper, str.title, str.capitalize))
         around = product({case(name) for name, case in cases}, ("", " "), ("", " ", ".", ".0"))
