@@ -203,6 +203,7 @@ def test_a_saved_model_predicts_to_the_last_bit(model, data, tmp_path):
         (["ant"] * 4, None, "one class, 'ant'"),
         ([0, 0, 1, 1], [1, 1, 0, 0], "one class, 0 with a weight above zero"),
         ([0.1, 0.5, 1.5, 2], None, "continuous"),
+        (pd.cut(pd.Series([1, 2, 8, 9]), 2), None, "Interval objects.*astype"),
         ([0, 1, np.nan, 1], None, "NaN or None in row 2"),
         (np.array(["a", None, "b", "a"], dtype=object), None, "NaN or None in row 1"),
         (np.array(["a", 1, "b", "a"], dtype=object), None, "mixes text"),

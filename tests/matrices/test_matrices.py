@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from firmline._matrices.coordinates import coordinates_for
 from firmline._matrices.distinct import distinct_rows
 from firmline._matrices.implicit import ImplicitMatrix
 from firmline._matrices.moments import column_moments
@@ -63,3 +64,31 @@ def test_overlapping_fits_give_the_blas_threads_back():
         assert map_blocks(lambda block: block.start, 10, 2) == [0, 2, 4, 6, 8]
         second.__exit__(None, None, None)
         assert threadpool_info() == before
+
+
+def wide_tables():
+    values = np.random.default_rng(0).standard_normal((12, 40))
+    values[:, 3] = 0.1
+    return {
+        "plain": values,
+        "float32": (values + 2).astype(np.float32),
+        "far from zero": values + 1e6,
+        "a repeated row": values[[*range(12), 0]],
+        "one huge column": values * np.r_[1e6, np.ones(39)],
+    }
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("name", wide_tables())
+def test_wide_coordinates_keep_the_scores_and_the_penalty(name, container, intercept):
+    values = wide_tables()[name]
+    weights = np.random.default_rng(1).dirichlet(np.ones(len(values)))
+    table = values if container is np.asarray else container(values, dtype=float)
+    found = coordinates_for(table, weights, intercept=intercept, penalised=True)
+    params = np.random.default_rng(2).standard_normal((found.matrix.shape[1], 2))
+    params[-1] *= intercept
+    coef, offset = found.model(params)
+    assert_allclose(values @ coef + offset, found.matrix.times(params), atol=1e-6)
+    assert_allclose((coef**2).sum(axis=0), found.penalty @ params**2, rtol=1e-6)
+    assert (coef[3] == 0).all() == intercept

@@ -54,6 +54,8 @@ def label_array(y: Any) -> np.ndarray:
     require_labels(y)
     if is_dask(y):
         raise TypeError("y is a Dask collection, but X is in memory. Pass y.compute().")
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufU":
+        return y
     if type(getattr(y, "dtype", None)).__module__.startswith("pandas"):
         y = y.to_numpy(dtype=object)  # scikit-learn would turn nullable types into floats.
     return column_or_1d(y, warn=True)
@@ -100,8 +102,10 @@ def warn_of_lone_rows(labels: Labels) -> None:
 
 def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Numbers:
     """X as an array of floats or a CSR array, with every value finite."""
+    # scikit-learn's conversions would be a tenth of a small fit.
+    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
     with _naming_text_columns(X):
-        X = validate_data(estimator, X, reset=reset, **_AS_FLOATS)
+        X = validate_data(estimator, X, reset=reset, skip_check_array=is_ready, **_AS_FLOATS)
     limit = LARGEST_VALUE if reset else np.finfo(float).max
     return _within(X, limit, getattr(estimator, "feature_names_in_", None))
 
@@ -134,11 +138,7 @@ def _within(X: Numbers, limit: float, names: Any) -> Numbers:
             X = X.copy()
             X.sum_duplicates()
     values = X.data[:, None] if sparse.issparse(X) else X
-
-    def is_within(block: slice) -> bool:
-        return -limit <= float(values[block].min()) and float(values[block].max()) <= limit
-
-    if all(map_blocks(is_within, len(values), rows_per_block(values.shape[1]))):
+    if _is_within(values, limit):
         return X
     row, column = np.argwhere(~(np.abs(values, dtype=float) <= limit))[0]
     value = values[row, column]
@@ -150,6 +150,20 @@ def _within(X: Numbers, limit: float, names: Any) -> Numbers:
     if np.isinf(value):
         raise ValueError(f"X contains infinity in {place}. Replace it with a finite number.")
     raise ValueError(f"X contains {value:g} in {place}, too large to fit. Rescale that column.")
+
+
+def _is_within(values: Floats, limit: float) -> bool:
+    if values.flags.forc:
+        values = values.ravel(order="K")[:, None]
+
+    def of_block(rows: slice) -> bool:
+        block = values[rows]
+        # One quick pass clears nearly every block. It fails on NaN, and if it overflows.
+        if float(np.vdot(block, block)) < limit:
+            return True
+        return -limit <= float(block.min()) and float(block.max()) <= limit
+
+    return all(map_blocks(of_block, len(values), rows_per_block(values.shape[1])))
 
 
 def require_one_kind(labels: Iterable[Any]) -> None:
@@ -165,6 +179,11 @@ def number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
         require_one_kind(y)
         if not isinstance(y[0], str):
             y = np.array(y.tolist())
+        if y.dtype.kind == "O" and not isinstance(y[0], str):
+            raise ValueError(
+                f"Unknown label type: y holds {type(y[0]).__name__} objects, such as {y[0]}. "
+                "Convert them to text, with y.astype(str)."
+            )
     if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < len(y):
         # Counting is several times as fast as sorting.
         is_used = np.bincount(y.astype(np.intp, copy=False)) > 0
@@ -178,7 +197,7 @@ def number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
             f"Unknown label type: y is continuous, with values such as {example:g}. A classifier "
             "needs classes: group the values, or convert them to text if they are class names."
         )
-    if y.dtype.kind not in "biufUSO" or (y.dtype.kind == "O" and not isinstance(y[0], str)):
+    if y.dtype.kind not in "biufUSO":
         check_classification_targets(y)
     return classes, np.searchsorted(classes, y)
 

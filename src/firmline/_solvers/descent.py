@@ -19,6 +19,7 @@ from firmline._types import Floats
 Inverse = Callable[[Floats], Floats]
 
 _REMEMBERED_STEPS = 20
+_SHORT_STEP = 3e-3
 
 
 class Point(Protocol):
@@ -66,9 +67,15 @@ def newton(
     inverse_at: Callable[[AnyPoint], Inverse],
     stopping: Stopping,
 ) -> Solution[AnyPoint]:
+    inverse, decrement = None, math.inf
     for iteration in range(1, stopping.max_iter + 1):
-        step = -inverse_at(point)(point.gradient)
-        if _decrement(point, step) <= stopping.tol:
+        # After a short step the last Hessian is good enough to finish with.
+        step = -inverse(point.gradient) if inverse and decrement < _SHORT_STEP else None
+        if step is None or _decrement(point, step) > stopping.tol:
+            inverse = inverse_at(point)
+            step = -inverse(point.gradient)
+        decrement = _decrement(point, step)
+        if decrement <= stopping.tol:
             return Solution(point.params + step, point, iteration, converged=True)
         following = _line_search(problem, point, step)
         if following is None:

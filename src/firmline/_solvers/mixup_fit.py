@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from firmline._matrices.coordinates import Coordinates, coordinates_for
-from firmline._matrices.moments import Moments
 from firmline._objectives.choice import MOST_ALL_PAIRS_ROWS, mixup_objective
 from firmline._objectives.mixing import BetaMixing, MixingLaw
 from firmline._solvers.calibration import Calibration, calibrate
@@ -103,9 +102,7 @@ def fit_mixup(sample: Sample | Spread, settings: MixupSettings) -> MixupFit:
 def _fit_distinct_rows(rows: Rows, settings: MixupSettings) -> MixupFit:
     coordinates = _coordinates(rows, settings)
     holds_out = settings.tunes or settings.calibrate
-    choice = (
-        _best(rows, coordinates, settings) if holds_out else _default(coordinates.moments, settings)
-    )
+    choice = _best(rows, coordinates, settings) if holds_out else _default(coordinates, settings)
     start = None if choice.candidate is None else choice.candidate.params
     fit = _fit_in_memory(rows, coordinates, choice, start, settings)
     if rows.targets.width > 1 and choice.mixing != BetaMixing(0):
@@ -121,10 +118,11 @@ def _coordinates(rows: Rows, settings: MixupSettings) -> Coordinates:
     )
 
 
-def _default(moments: Moments, settings: MixupSettings) -> _Choice:
+def _default(coordinates: Coordinates, settings: MixupSettings) -> _Choice:
     """The given settings, with a light penalty if one is wanted and cannot be tuned."""
-    light = 0.01 * float(np.mean(moments.spread**2)) or 1.0
-    return _Choice(settings.mixings[0], light if settings.l2 is None else settings.l2)
+    if settings.l2 is not None:
+        return _Choice(settings.mixings[0], settings.l2)
+    return _Choice(settings.mixings[0], 0.01 * float(np.mean(coordinates.spread() ** 2)) or 1.0)
 
 
 def _choose_on_pilot(pilot: Pilot, settings: MixupSettings) -> _Choice:
@@ -138,7 +136,7 @@ def _choose_on_pilot(pilot: Pilot, settings: MixupSettings) -> _Choice:
 
 
 def _best(rows: Rows, coordinates: Coordinates, settings: MixupSettings) -> _Choice:
-    best, best_loss = _default(coordinates.moments, settings), np.inf
+    best, best_loss = _default(coordinates, settings), np.inf
     if not rows.can_hold_out():
         return best
     if settings.l2 is None:

@@ -41,7 +41,7 @@ class Grid:
 
 def penalty_grid(coordinates: Coordinates, n_observations: float, width: int) -> Grid:
     """From a penalty that flattens every column to one that leaves them all free."""
-    spreads = coordinates.moments.spread
+    spreads = coordinates.spread()
     variances = spreads[spreads > 0] ** 2
     if variances.size == 0:
         return Grid(np.ones(1), 1.0)
