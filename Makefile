@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test benchmark
+.PHONY: demo test benchmark check-install
 
 demo: .venv/has-firmline
 	$(BIN)/firmline demo
@@ -16,6 +16,13 @@ test: .venv/has-dev
 # For example: make benchmark ARGS="speed --tables FOLDER"
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
+
+check-install:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; cd "$$work"; \
+	$(PYTHON) -m venv tools; tools/bin/pip wheel --quiet --no-deps "git+file://$(CURDIR)"; \
+	for source in *.whl "git+file://$(CURDIR)"; do \
+		$(PYTHON) -m venv --clear user; user/bin/pip install --quiet "$$source"; user/bin/firmline demo; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -29,3 +29,6 @@ def test_an_import_names_its_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "firmline.torch", raising=False)
     with pytest.raises(ImportError, match=r"firmline\[torch\]"):
         importlib.import_module("firmline.torch")
+    monkeypatch.delitem(vars(sys.modules["firmline"]), "torch", raising=False)
+    with pytest.raises(AttributeError, match=r"firmline\[torch\]"):
+        _ = sys.modules["firmline"].torch

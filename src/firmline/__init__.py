@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from firmline._extras import MissingExtraError as _MissingExtraError
+
 if TYPE_CHECKING:
     from firmline._assessment.certificate import Certificate
     from firmline._assessment.certify import certify
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.masking import MaskMixupClassifier
     from firmline._estimators.mixup import MixupClassifier
+    from firmline._estimators.validation import TableWarning
     from firmline._files.export import to_onnx
     from firmline._files.model_file import load, save
     from firmline._objectives.mixing import Mixing
@@ -30,6 +33,7 @@ __all__ = [
     "Report",
     "RobuCoPClassifier",
     "Separation",
+    "TableWarning",
     "assess",
     "certify",
     "check_separation",
@@ -51,6 +55,7 @@ _HOMES = {
     "Report": "_report.report",
     "RobuCoPClassifier": "_estimators.laplace",
     "Separation": "_assessment.separation",
+    "TableWarning": "_estimators.validation",
     "assess": "_assessment.study",
     "certify": "_assessment.certify",
     "check_separation": "_assessment.separation",
@@ -63,7 +68,10 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in ("theory", "torch"):
-        return import_module(f"firmline.{name}")
+        try:
+            return import_module(f"firmline.{name}")
+        except _MissingExtraError as error:  # hasattr expects an AttributeError.
+            raise AttributeError(str(error)) from None
     if name not in _HOMES:
         raise AttributeError(f"module 'firmline' has no attribute {name!r}")
     return getattr(import_module(f"firmline.{_HOMES[name]}"), name)

@@ -105,6 +105,45 @@ def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, end
     assert np.corrcoef(found, expected)[0, 1] > 0.99
 
 
+RETYPINGS = {
+    "dates without times": lambda part: part.assign(seen=part["seen"].dt.date),
+    "dates as text": lambda part: part.assign(seen=part["seen"].astype(str)),
+    "dates in a time zone": lambda part: part.assign(seen=part["seen"].dt.tz_localize("UTC")),
+    "no dates": lambda part: part.assign(seen=np.nan),
+    "labels as booleans": lambda part: part.astype({"y": bool}),
+    "labels as text": lambda part: part.astype({"y": str}),
+}
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("change", RETYPINGS)
+def test_files_may_give_a_column_different_types(
+    firmline, cluster, monkeypatch, change, on_cluster
+):
+    monkeypatch.setattr(fit_parts, "_ASSESSED_ROWS", 150)
+    days = np.arange(300) * 37 % 300
+    seen = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    frame = pd.DataFrame({"seen": seen, "y": 1 * (days >= 150)})
+    flags = ["--scheduler", cluster.scheduler_address] * on_cluster
+    Path("parts").mkdir()
+    RETYPINGS[change](frame[:100]).to_parquet("parts/1.parquet")
+    frame[100:].to_parquet("parts/2.parquet")
+    outcome = firmline("fit", "parts", "--target", "y", *flags)
+    assert outcome.code == 0, outcome.err
+    model = load("parts.model.json")
+    assert (model.classes_.tolist(), model.column_types_) == ([0, 1], {"seen": "date"})
+    assert model.score(frame, frame["y"]) > 0.97
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_dates_beside_numbers_are_refused_by_name(firmline, cluster, on_cluster):
+    frame = write_parts(800)
+    frame.assign(b=pd.Timestamp("2020-01-01")).to_parquet("parts/9.parquet")
+    flags = ["--scheduler", cluster.scheduler_address] * on_cluster
+    outcome = firmline("fit", "parts", "--target", "outcome", *flags)
+    assert (outcome.code, "'b' is of type Float64 in one file" in outcome.err) == (2, True)
+
+
 def test_a_rare_class_enlarges_the_sample(firmline, cluster, monkeypatch):
     monkeypatch.setattr(fit_parts, "_ASSESSED_ROWS", 50)
     X = blobs(2000, 2)[0]

@@ -121,6 +121,17 @@ def test_every_batch_reads_dates_in_one_order(firmline, model):
     assert_predicts(predict(frame, "--dates", "day-first"), model, frame)
 
 
+@pytest.mark.usefixtures("small_batches", "model")
+def test_a_batch_may_be_all_gap_words_but_a_column_of_words_is_refused(firmline):
+    frame = visits(700).astype({"dose": object})
+    frame.loc[300:, "dose"] = "pending"
+    frame.to_csv("new.csv", index=False)
+    outcome = firmline("predict", "model.json", "new.csv")
+    assert (outcome.code, outcome.out.count("\n"), "'pending'" in outcome.err) == (0, 701, True)
+    frame.assign(dose=frame["outcome"]).to_csv("new.csv", index=False)
+    assert "'dose' should hold numbers" in firmline("predict", "model.json", "new.csv").err
+
+
 @pytest.mark.parametrize("name", ["parts", "parts/*.csv"])
 def test_several_files_are_one_table(firmline, model, name):
     frame = visits(560)

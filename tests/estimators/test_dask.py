@@ -24,6 +24,10 @@ from firmline import (
     MaskMixupClassifier,
     MixupClassifier,
     RobuCoPClassifier,
+    TableWarning,
+    assess,
+    certify,
+    check_separation,
 )
 from firmline._estimators.distributed import drawing, leaders
 from firmline._estimators.distributed.chunks import as_chunked
@@ -310,3 +314,32 @@ def test_errors_name_the_partition():
     for model in (BaLaBoostClassifier(), MaskMixupClassifier(), FirmClassifier(method="balaboost")):
         with pytest.raises(TypeError, match="in memory"):
             model.fit(*chunked([30, 30], X, y))
+
+
+@pytest.mark.parametrize("function", [assess, certify, check_separation])
+def test_what_needs_the_rows_in_memory_says_so(function):
+    X, y = blobs()
+    for lazy in (da.from_array(X), dd.from_array(X)):
+        with pytest.raises(TypeError, match="needs the table in memory"):
+            function(lazy, y)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category"])
+def test_scores_take_the_label_types_of_pandas(dtype):
+    X, y = blobs(60, 1, gap=0.5)
+    frame = pd.DataFrame({"x": X[:, 0], "y": pd.Series(y).astype(dtype)})
+    lazy, model = dd.from_pandas(frame, 3), clone(RAW).fit(frame[["x"]], frame["y"])
+    expected = np.mean(model.predict(frame[["x"]]) == y)
+    assert model.score(lazy[["x"]], lazy["y"]) == pytest.approx(expected)
+
+
+def test_labels_that_miss_the_shuffle_of_their_rows_get_a_warning():
+    X, y = blobs(200, 1)
+    frame = pd.DataFrame({"x": X[:, 0], "y": y, "key": np.arange(200) * 7 % 50})
+    lazy, expected = dd.from_pandas(frame, 4).shuffle("key"), clone(RAW).fit(X, y).coef_
+    for labels in (lazy["y"].values, lazy["y"].compute()):
+        with pytest.warns(TableWarning, match="may not line up"):
+            clone(RAW).fit(lazy[["x"]].values, labels)
+    assert_allclose(clone(RAW).fit(lazy[["x"]], lazy["y"]).coef_, expected, atol=1e-6)
+    kept = lazy.persist()
+    assert_allclose(clone(RAW).fit(kept[["x"]].values, kept["y"].values).coef_, expected, atol=1e-6)

@@ -14,7 +14,7 @@ from firmline._features.dates import DateText
 from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._features.numbers import NumberText
-from firmline._features.source import as_source
+from firmline._features.source import as_source, stack_sources
 
 
 def infer(columns, **reading):
@@ -203,3 +203,10 @@ def test_booleans_match_their_words(trained, given):
     found, expected = read(schema, {"smokes": given}), read(schema, {"smokes": trained[:2]})
     assert found.notes == []
     assert_array_equal(found.indicators.toarray(), expected.indicators.toarray())
+
+
+def test_dates_stacked_on_their_spellings_stay_the_same_dates():
+    moments = [datetime(2020, 1, 31, 12, 30), datetime(2021, 5, 1), None]
+    parts = (as_source(pl.DataFrame({"seen": cells})) for cells in (moments, ["2022-02-02"]))
+    found = stack_sources(*parts).text("seen").to_list()
+    assert found == ["2020-01-31 12:30:00", "2021-05-01", None, "2022-02-02"]

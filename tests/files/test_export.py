@@ -14,6 +14,7 @@ from onnxruntime import InferenceSession
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from firmline import (
     BaLaBoostClassifier,
@@ -21,6 +22,7 @@ from firmline import (
     MaskMixupClassifier,
     MixupClassifier,
     RobuCoPClassifier,
+    load,
     save,
     to_onnx,
 )
@@ -98,6 +100,22 @@ def test_categories_gaps_and_unseen_values(n_classes, seed):
     assert inputs == ["dose", "site", "sex", "ward", "label"]
 
 
+@pytest.mark.filterwarnings("ignore:.*counted as one category")
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["CHAR10    ", "Boston"],
+        ["  padded  ", "Café\xa0noir", "a\r", "a  b", "iPhone", "IPhone", "   "],
+        [True, False],
+    ],
+)
+def test_every_spelling_of_training_is_known(levels, tmp_path):
+    codes = np.arange(70) % len(levels)
+    frame = pd.DataFrame({"site": np.array(levels, dtype=object)[codes]})
+    save(FirmClassifier(column_types={"site": "category"}).fit(frame, codes % 2), tmp_path / "m")
+    assert_same_answers(load(tmp_path / "m"), frame)
+
+
 @pytest.mark.parametrize("columns", [["site"], ["id"], ["id", "dose"]])
 def test_tables_of_one_kind(columns):
     frame, y = clinic(40, 2, 0)
@@ -125,6 +143,8 @@ def test_what_cannot_be_exported_is_refused_by_name():
         to_onnx(MixupClassifier())
     with pytest.raises(TypeError, match="LogisticRegression"):
         to_onnx(LogisticRegression().fit(X4, Y4))
+    with pytest.raises(TypeError, match=r"Pipeline.*its own scaling"):
+        to_onnx(make_pipeline(MixupClassifier()).fit(X4, Y4))
 
 
 def test_the_command(firmline):

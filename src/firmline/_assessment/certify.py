@@ -16,7 +16,7 @@ from firmline._assessment.pac_bayes import certify_pac_bayes
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.validation import LoneRowWarning, check_labels
 from firmline._features.categories import level_keys
-from firmline._features.source import Source, as_source
+from firmline._features.source import Source, as_source, require_in_memory
 from firmline._types import Integers
 from firmline._wording import percent
 
@@ -83,6 +83,8 @@ def certify(
             raise ValueError(f"{name} must be a number between 0 and 1; got {share!r}.")
     if method not in ("holdout", "pac-bayes"):
         raise ValueError(f"method must be 'holdout' or 'pac-bayes'; got {method!r}.")
+    require_in_memory(X)
+    require_in_memory(unlabelled)
     n_rows = _n_rows(X)
     labels = check_labels(y, n_rows, None, None)
     classes, truth = labels.classes, labels.codes

@@ -21,7 +21,8 @@ from firmline._cli.inputs import collecting_warnings, errors_in, file_hints, nam
 from firmline._cli.options import FileOptions, FitOptions
 from firmline._cli.training import feature_source, target_column
 from firmline._estimators.distributed.chunks import Chunk, ChunkedTable
-from firmline._files.labels import MOST_CLASSES, as_text, match_labels, read_labels
+from firmline._files.common_types import Types, common_types, stacked_frames, types_in, with_types
+from firmline._files.labels import MOST_CLASSES, as_text, match_labels, read_labels, writable
 from firmline._files.parquet import is_parquet_file, parquet_slices, read_parquet_slice
 from firmline._files.reading import read_table
 from firmline._files.several import (
@@ -74,7 +75,12 @@ class _Census(NamedTuple):
     """`spellings` counts the rows with each label, as it is written."""
 
     lengths: dict[int, int]
+    types: Types
     spellings: pl.DataFrame
+
+    def labelled(self) -> list[pl.Series]:
+        """The spellings that are not gaps, and their counts."""
+        return self.spellings.filter(as_text(self.spellings["cell"]).is_not_null()).get_columns()
 
 
 def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
@@ -88,7 +94,7 @@ def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
         hints, columns = replace(hints, header=first.has_header), first.frame.columns
         parts: Parts[_Read] = DaskParts.of([partial(p.read, hints, columns) for p in pieces])
         census = parts.reduce(partial(_count, target), partial(_add_counts, target))
-        n_rows = sum(census.lengths.values())
+        parts, n_rows = parts.map(partial(_typed, census.types)), sum(census.lengths.values())
         starts = dict(
             zip(census.lengths, accumulate(census.lengths.values(), initial=1), strict=False)
         )
@@ -98,11 +104,9 @@ def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
     if len(sample.lines) == n_rows:
         return fit_table(sample, file, options)
 
-    cells, counts = census.spellings.drop_nulls().get_columns()
+    cells, counts = census.labelled()
     with errors_in(file.name):
-        labels = read_labels(
-            cells.cast(pl.String).rename(target), declared=True, counts=counts.to_numpy()
-        )
+        labels = read_labels(cells.rename(target), declared=True, counts=counts.to_numpy())
         if as_text(sample.frame[target]).drop_nulls().n_unique() < 2:
             raise ValueError(
                 f"A random sample of {len(sample.lines):,} rows has only one class, so the model "
@@ -111,8 +115,6 @@ def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
     fitted = fit_table(sample, file, options)
     assessed, notes = fitted.assessment.model, fitted.context.notes
     classes = np.unique(labels.values.to_numpy())
-    if assessed.classes_.dtype == bool:
-        classes = classes == "true"
     # A column that is constant in the sample gets a second chance, in the fit's own sample.
     types = {name: kind for name, kind in assessed.column_types_.items() if kind != "constant"}
     chunks = parts.map(partial(_chunk, target, dropped, classes))
@@ -145,17 +147,15 @@ def _first_row(pieces: list[_Piece], hints: Hints) -> Table | None:
 def _count(target: str, read: _Read) -> _Census:
     piece, table = read
     with errors_in(piece.name):
-        counts = table.frame[target].rename("cell").value_counts()
-        spellings = counts.with_columns(
-            as_text(counts["cell"]).rename("cell"), pl.col("count").cast(pl.Int64)
-        )
-    return _Census({piece.number: len(table.lines)}, _summed(target, spellings))
+        counts = writable(table.frame[target]).rename("cell").value_counts()
+    spellings = _summed(target, counts.cast({"count": pl.Int64}))
+    return _Census({piece.number: len(table.lines)}, types_in(table.frame), spellings)
 
 
 def _add_counts(target: str, first: _Census, second: _Census) -> _Census:
-    return _Census(
-        first.lengths | second.lengths, _summed(target, first.spellings.vstack(second.spellings))
-    )
+    types = common_types(first.types, second.types)
+    spellings = _summed(target, stacked_frames([first.spellings, second.spellings]))
+    return _Census(first.lengths | second.lengths, types, spellings)
 
 
 def _summed(target: str, spellings: pl.DataFrame) -> pl.DataFrame:
@@ -168,9 +168,14 @@ def _summed(target: str, spellings: pl.DataFrame) -> pl.DataFrame:
     return spellings
 
 
+def _typed(types: Types, read: _Read) -> _Read:
+    piece, table = read
+    return piece, replace(table, frame=with_types(table.frame, types))
+
+
 def _chance(census: _Census) -> float:
     """The share of the rows to assess."""
-    counts = np.append(census.spellings.drop_nulls()["count"], 0)
+    counts = np.append(census.labelled()[1], 0)
     labelled, minority = max(counts.sum(), 1), max(counts.sum() - counts.max(), 1)
     wanted = max(_ASSESSED_ROWS / labelled, _FEWEST_MINORITY_ROWS / minority)
     return float(min(wanted, _MOST_ASSESSED_ROWS / labelled))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from firmline._cli.console import progress
 from firmline._cli.options import FileOptions
-from firmline._estimators.firm import TableWarning
+from firmline._estimators.validation import TableWarning
 from firmline._features.source import CellError
 from firmline._files.batches import read_batches
 from firmline._files.reading import read_table

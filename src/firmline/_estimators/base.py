@@ -17,7 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 from firmline._display import notebook_html
 from firmline._estimators.distributed.chunks import Chunk, as_chunked, converted, errors_in_part
 from firmline._estimators.distributed.survey import Survey
-from firmline._estimators.validation import Labels, check_labels, check_numbers, check_part_numbers
+from firmline._estimators.validation import (
+    Labels,
+    check_labels,
+    check_numbers,
+    check_part_numbers,
+    number_classes,
+)
 from firmline._matrices.parts import is_dask
 from firmline._objectives.logistic import log_probabilities
 from firmline._solvers.rows import Sample, Spread
@@ -63,7 +69,9 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _weigh_answers(self, chunk: Chunk) -> Floats:
         with errors_in_part(chunk.place):
-            return chunk.weights.sum() * np.array([self.score(chunk.X, chunk.y, chunk.weights), 1])
+            classes, codes = number_classes(chunk.y)
+            share = self.score(chunk.X, classes[codes], chunk.weights)
+        return chunk.weights.sum() * np.array([share, 1])
 
     def _lazily(self, method: str, X: Any) -> Any:
         from firmline._estimators.distributed.dask_input import lazily

@@ -21,7 +21,7 @@ from firmline._estimators.distributed.encoded import EncodedParts, with_source
 from firmline._estimators.distributed.survey import Survey
 from firmline._estimators.explanation import Effect, Explanation, effect_of, explanation_of
 from firmline._estimators.single_method import METHODS, fit_single_method
-from firmline._estimators.validation import check_labels, warn_of_lone_rows
+from firmline._estimators.validation import TableWarning, check_labels, warn_of_lone_rows
 from firmline._features.encoding import encode
 from firmline._features.inference import Reading, infer_schema
 from firmline._features.schema import USED, Encoded
@@ -30,20 +30,6 @@ from firmline._solvers.rows import Pilot
 from firmline._threads import row_threads
 from firmline._types import Floats, Integers
 from firmline._wording import listed, quoted
-
-
-class TableWarning(UserWarning):
-    """Something in a table was read in a way that its owner should know of.
-
-    `setting` names the argument that settles the matter, if there is one.
-    """
-
-    def __init__(self, text: str, setting: str | None = None) -> None:
-        super().__init__(text, setting)
-        self.text, self.setting = text, setting
-
-    def __str__(self) -> str:
-        return f"{self.text} Set {self.setting} to settle it." if self.setting else self.text
 
 
 class FirmClassifier(ScoreClassifier):
@@ -250,7 +236,7 @@ class FirmClassifier(ScoreClassifier):
         source = as_source(X)
         if not hasattr(self, "feature_names_in_"):  # Then only positions can match.
             source = replace(source, given_names=None)
-        encoded = encode(self._schema, source, self.decimal, self.day_first)
+        encoded = encode(self._schema, source, self.decimal, self.day_first, is_new=True)
         for note in encoded.notes:
             warnings.warn(TableWarning(note), stacklevel=4)
         return encoded

@@ -26,7 +26,21 @@ from firmline._wording import listed
 _AS_FLOATS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
-class LoneRowWarning(UserWarning):
+class TableWarning(UserWarning):
+    """Something about a table, or how it was read, that its owner should know of.
+
+    `setting` names the argument that settles the matter, if there is one.
+    """
+
+    def __init__(self, text: str, setting: str | None = None) -> None:
+        super().__init__(text, setting)
+        self.text, self.setting = text, setting
+
+    def __str__(self) -> str:
+        return f"{self.text} Set {self.setting} to settle it." if self.setting else self.text
+
+
+class LoneRowWarning(TableWarning):
     """A class has only one row."""
 
 

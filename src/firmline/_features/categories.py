@@ -17,12 +17,14 @@ class Levels(msgspec.Struct, frozen=True):
     """A column's levels in their commonest spelling, with None for a gap, and their shares.
 
     Each level has an indicator, except that two levels share one. A value never seen in
-    training sets none of several, or half of the one, so it favours no level.
+    training sets none of several, or half of the one, so it favours no level. `other_spellings`
+    are the rest that training had, untidied, for an exported model to look up.
     """
 
     names: list[str | None]
     shares: list[float]
     exact_case: bool
+    other_spellings: list[str]
 
     def __post_init__(self) -> None:
         if not self.names or len(self.names) != len(self.shares):
@@ -34,9 +36,7 @@ class Levels(msgspec.Struct, frozen=True):
 
     def codes(self, cells: pl.Series) -> Integers:
         """Each cell's level, or -1."""
-        known = level_keys(pl.Series(self.names, dtype=pl.String), self.exact_case).to_list()
-        lookup = {key: code for code, key in enumerate(known)}
-        lookup = {TRUTHS[key]: code for key, code in lookup.items() if key in TRUTHS} | lookup
+        lookup = level_lookup(pl.Series(self.names, dtype=pl.String), self.exact_case)
         keys = level_keys(cells, self.exact_case)
         return keys.replace_strict(lookup, default=-1, return_dtype=pl.Int64).to_numpy()
 
@@ -56,6 +56,12 @@ def level_keys(cells: pl.Series, exact_case: bool = False) -> pl.Series:
     # A spreadsheet may turn 007 into 7, and a data frame 7 into 7.0.
     cells = cells.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "${1}")
     return cells if exact_case else cells.str.to_lowercase()
+
+
+def level_lookup(names: pl.Series, exact_case: bool) -> dict[str, int]:
+    """The position of the level that each key stands for."""
+    codes = {key: code for code, key in enumerate(level_keys(names, exact_case))}
+    return {TRUTHS[key]: code for key, code in codes.items() if key in TRUTHS} | codes
 
 
 def tally_levels(cells: pl.Series, counts: Floats, exact_case: bool = False) -> pl.DataFrame:
@@ -79,9 +85,12 @@ def case_matters(tally: pl.DataFrame) -> bool:
     return len(present) == 1 and len(present["spellings"][0]) > 1 and len(present["key"][0]) <= 2
 
 
-def learn_levels(tally: pl.DataFrame, exact_case: bool) -> Levels:
+def learn_levels(cells: pl.Series, tally: pl.DataFrame, exact_case: bool) -> Levels:
     total = tally["count"].sum()
     # Among many levels, those seen once teach nothing and cost a column each.
     if len(tally) > 20 and (tally["count"] >= 2).any():
         tally = tally.filter(pl.col("count") >= 2)
-    return Levels(tally["name"].to_list(), (tally["count"] / total).to_list(), exact_case)
+    names, written = tally["name"].to_list(), cells.drop_nulls().unique().sort()
+    written = written.filter(level_keys(written, exact_case).is_in(tally["key"].to_list()))
+    others = written.filter(~written.is_in(tally["name"].drop_nulls().to_list())).head(MOST_LEVELS)
+    return Levels(names, (tally["count"] / total).to_list(), exact_case, others.to_list())

@@ -98,5 +98,12 @@ def _days(cells: pl.Series, pattern: str) -> Floats:
     return cells.str.extract_groups(whole).struct.unnest().select(days).to_series().to_numpy()
 
 
+def dates_as_text(days: Floats) -> pl.Series:
+    """Such as "2020-01-31", with any time after it, and null for NaN."""
+    milliseconds = pl.Series(days * 86_400e3, nan_to_null=True).round().cast(pl.Int64)
+    text = milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    return text.str.strip_suffix(" 00:00:00")
+
+
 def days_as_text(days: float) -> str:
     return str(np.datetime64(int(np.floor(days)), "D"))

@@ -15,10 +15,18 @@ from firmline._wording import counted, listed, quoted
 
 
 def encode(
-    schema: Schema, source: Source, decimal: Decimal | None = None, day_first: bool | None = None
+    schema: Schema,
+    source: Source,
+    decimal: Decimal | None = None,
+    day_first: bool | None = None,
+    *,
+    is_new: bool = False,
 ) -> Encoded:
-    """Find the columns by name and read them. The last arguments overrule what is guessed."""
-    reader = _Reader(schema, source, decimal, day_first)
+    """Find the columns by name and read them. `decimal` and `day_first` overrule what is guessed.
+
+    A table that `is_new`, unlike that of training, may hold the wrong thing under a name.
+    """
+    reader = _Reader(schema, source, decimal, day_first, is_new)
     measures = reader.measures()
     require_usable(measures, schema.of(*MEASURED), np.finfo(float).max)
     return Encoded(measures, reader.indicators(), reader.notes)
@@ -41,27 +49,16 @@ def require_usable(measures: Numbers, names: list[str], limit: float = LARGEST_V
     )
 
 
-def _stray_words_note(name: str, cells: pl.Series, values: Floats, expected: str) -> list[str]:
-    strays = cells.filter(pl.Series(np.isnan(values))).drop_nulls()
-    if strays.is_empty():
-        return []
-    if len(strays) >= 10 and np.isnan(values).all():
-        example = quoted(strays[0])
-        problem = (
-            f"column {quoted(name)} should hold {expected}, but has only the likes of {example}."
-        )
-        raise CellError(problem, int(cells.is_not_null().arg_true()[0]))
-    return [
-        f"Column {quoted(name)} holds {expected}, so {counted(len(strays), 'other cell')} "
-        f"({listed(strays.unique().sort(), 3)}) counted as missing."
-    ]
-
-
 class _Reader:
     def __init__(
-        self, schema: Schema, source: Source, decimal: Decimal | None, day_first: bool | None
+        self,
+        schema: Schema,
+        source: Source,
+        decimal: Decimal | None,
+        day_first: bool | None,
+        is_new: bool,
     ) -> None:
-        self._schema, self._source = schema, source
+        self._schema, self._source, self._is_new = schema, source, is_new
         self._decimal, self._day_first = decimal, day_first
         self._found = _match_names(schema, source)
         self.notes: list[str] = []
@@ -142,15 +139,32 @@ class _Reader:
         if decimal is None:
             other = text.values("," if self._schema.decimal == "." else ".")
             values = self._likelier(name, values, other, span, "with the other decimal mark")
-        self.notes += _stray_words_note(name, text.cells, values, "numbers")
+        self._note_strays(name, text.cells, values, "numbers")
         return values
 
     def _date(self, name: str, cells: pl.Series) -> Floats:
         text = DateText.of(cells, known=True)
         choices = (self._day_first, text.evident_day_first(), self._schema.day_first[name])
         values = text.values(next(choice for choice in choices if choice is not None))
-        self.notes += _stray_words_note(name, text.cells, values, "dates")
+        self._note_strays(name, text.cells, values, "dates")
         return values
+
+    def _note_strays(self, name: str, cells: pl.Series, values: Floats, expected: str) -> None:
+        strays = cells.filter(pl.Series(np.isnan(values))).drop_nulls()
+        if strays.is_empty():
+            return
+        # One word, such as "pending", marks gaps, and it may well fill a batch or a partition.
+        is_wordy = len(strays) >= 10 and strays.str.to_lowercase().n_unique() > 1
+        if self._is_new and is_wordy and np.isnan(values).all():
+            raise CellError(
+                f"column {quoted(name)} should hold {expected}, but has only the likes of "
+                f"{quoted(strays[0])}.",
+                int(cells.is_not_null().arg_true()[0]),
+            )
+        self.notes.append(
+            f"Column {quoted(name)} holds {expected}, so {counted(len(strays), 'other cell')} "
+            f"({listed(strays.unique().sort(), 3)}) counted as missing."
+        )
 
 
 def _match_names(schema: Schema, source: Source) -> dict[str, str]:

@@ -254,7 +254,7 @@ class _Inference:
                 return "identifier"
             self._vocabularies[name] = vocabulary
         elif kind == "category":
-            self._levels[name] = learn_levels(tally, exact_case)
+            self._levels[name] = learn_levels(cells, tally, exact_case)
             if len(self._levels[name].names) > MOST_LEVELS:
                 raise ValueError(
                     f"Column {quoted(name)} has more than {MOST_LEVELS:,} categories, which is "

@@ -12,6 +12,7 @@ import polars as pl
 from scipy import sparse
 from sklearn.utils import check_array
 
+from firmline._features.dates import dates_as_text
 from firmline._features.numbers import numbers_as_text
 from firmline._features.text import unique_names
 from firmline._matrices.entries import dense, map_entries, stacked
@@ -60,7 +61,9 @@ class Source:
         return dense(self.numbers[:, [self.positions[name]]])[:, 0]
 
     def text(self, name: str) -> pl.Series:
-        return self.texts[name] if name in self.texts else numbers_as_text(self.number(name))
+        if name in self.texts:
+            return self.texts[name]
+        return (dates_as_text if name in self.dates else numbers_as_text)(self.number(name))
 
     def take(self, rows: Integers) -> "Source":
         texts = pl.DataFrame(self.texts)[rows].to_dict() if self.texts else {}
@@ -114,11 +117,15 @@ def position_name(position: int) -> str:
     return f"column {position + 1}"
 
 
+def require_in_memory(X: Any) -> None:
+    if is_dask(X):
+        raise TypeError("This needs the table in memory. Call X.compute(), on a sample if need be.")
+
+
 def as_source(X: Any) -> Source:
     if isinstance(X, Source):
         return X
-    if is_dask(X):
-        raise TypeError("This needs the table in memory. Call X.compute(), on a sample if need be.")
+    require_in_memory(X)
     if nw.dependencies.is_pandas_like_dataframe(X):
         # Narwhals needs the names to be distinct text.
         given = [str(name) for name in X.columns]

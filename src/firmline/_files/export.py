@@ -6,6 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from firmline._estimators.base import ScoreClassifier
 from firmline._extras import require_extra
+from firmline._files.model_format import foreign_model_error
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -14,10 +15,11 @@ if TYPE_CHECKING:
 def to_onnx(model: Any) -> "ModelProto":
     """A fitted firmline classifier as an ONNX model, with its scaling and categories inside.
 
-    The outputs are ``label`` and ``probabilities``. If every column of training was a number,
-    the one input is ``X``: doubles of shape (rows, columns). Otherwise each column that the
-    model uses is an input of its own name and shape (rows, 1): doubles for a number, and
-    strings for a category. For `FirmClassifier`, NaN and the empty string are gaps.
+    The outputs are ``label`` and ``probabilities``. A linear model has one input, ``X``: doubles
+    of shape (rows, columns). So has a `FirmClassifier` whose ``column_types_`` are all "number" or
+    "constant", or that was fitted on an array with no categories. Otherwise each column that the
+    model uses is an input of its own name and shape (rows, 1): doubles for a number, and strings
+    for a category. For `FirmClassifier`, NaN and the empty string are gaps.
 
     Raises
     ------
@@ -28,8 +30,6 @@ def to_onnx(model: Any) -> "ModelProto":
     from firmline._files.onnx_model import onnx_model
 
     if not isinstance(model, ScoreClassifier):
-        raise TypeError(
-            f"Only firmline's own classifiers can be exported; got {type(model).__name__}."
-        )
+        raise foreign_model_error(model, "exported")
     check_is_fitted(model)
     return onnx_model(model)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from firmline._features.categories import level_keys, tally_levels
+from firmline._features.categories import level_keys, level_lookup, tally_levels
 from firmline._features.numbers import NumberText, numbers_as_text
 from firmline._features.text import without_gaps
 from firmline._types import Flags, Floats, Integers
@@ -70,7 +70,7 @@ def match_labels(column: pl.Series, classes: np.ndarray) -> Integers:
     """Each row's position among a model's classes: -1 for a gap, and -2 for any other label."""
     names = as_text(pl.Series(classes.tolist())).fill_null("")
     exact_case = level_keys(names).n_unique() < len(names)
-    codes = {key: code for code, key in enumerate(level_keys(names, exact_case))}
+    codes = level_lookup(names, exact_case)
     unsigned = {key.removeprefix("+"): code for key, code in codes.items()}
     keys = level_keys(as_text(column), exact_case)
     lookup = {

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from firmline._additive.model import Additive
@@ -89,10 +90,17 @@ _ESTIMATORS: dict[str, type[ScoreClassifier]] = {
 _SHARED_ATTRIBUTES = {"classes_", "coef_", "intercept_", "n_features_in_", "feature_names_in_"}
 
 
+def foreign_model_error(model: Any, done: str) -> TypeError:
+    advice = " FirmClassifier(method='mixup') does its own scaling." * isinstance(model, Pipeline)
+    return TypeError(
+        f"Only firmline's own classifiers can be {done}; got {type(model).__name__}.{advice}"
+    )
+
+
 def describe(estimator: Any) -> Model:
     name: Any = type(estimator).__name__
     if _ESTIMATORS.get(name) is not type(estimator):
-        raise TypeError(f"Only firmline's own classifiers can be saved; got {name}.")
+        raise foreign_model_error(estimator, "saved")
     check_is_fitted(estimator)
     names = getattr(estimator, "feature_names_in_", None)
     return Model(

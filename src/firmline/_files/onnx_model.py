@@ -147,7 +147,7 @@ def _level_codes(graph: Graph, cells: str, levels: Levels) -> str:
         cases = product(spellings, (str, str.upper, str.title, str.capitalize))
         around = product({case(name) for name, case in cases}, ("", " "), ("", " ", ".", ".0"))
         spellings = {before + name + after for name, before, after in around}
-    keys = sorted(spellings)
+    keys = sorted({*spellings, *levels.other_spellings})
     codes = dict(zip(keys, levels.codes(pl.Series(keys)).tolist(), strict=True))
     known = {key: code for key, code in codes.items() if code >= 0}
     return graph.apply(

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
+from firmline._files.common_types import stacked_frames
 from firmline._files.table import Table
 from firmline._wording import listed
 
@@ -78,10 +79,7 @@ def require_same_columns(table: Table, columns: list[str]) -> Table:
 
 def joined(tables: list[Table]) -> Table:
     """One below the other, with the rows numbered straight through."""
-    try:
-        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed")
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"The files' columns are of types that do not mix: {error}") from None
+    frame = stacked_frames([table.frame for table in tables])
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
     return replace(
         tables[0], frame=frame, lines=np.arange(1, len(frame) + 1), line_word="row", notes=notes

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from firmline._assessment.study import Assessment, assess
-from firmline._estimators.firm import FirmClassifier, TableWarning
+from firmline._estimators.firm import FirmClassifier
+from firmline._estimators.validation import TableWarning
 from firmline._files.atomic import replacing
 from firmline._report.context import Context
 

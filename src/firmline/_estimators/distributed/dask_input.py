@@ -2,6 +2,7 @@
 
 import copy
 import operator
+import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -14,9 +15,12 @@ from dask.delayed import Delayed, delayed
 
 from firmline._estimators import parameters
 from firmline._estimators.distributed.chunks import Chunk, ChunkedTable, errors_in_part
-from firmline._estimators.validation import label_array, require_labels
+from firmline._estimators.validation import TableWarning, label_array, require_labels
 from firmline._matrices.dask_parts import DaskParts, sent_once
 from firmline._matrices.parts import is_dask
+
+# The tasks of Dask's shuffles that leave a partition's rows in a new order on every run.
+_UNORDERED = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
 
 
 def chunked_table(X: Any, y: Any, sample_weight: Any) -> ChunkedTable:
@@ -87,6 +91,10 @@ class _Partitions:
         makers = [partial(make, number) for number in range(len(self.tasks))]
         return DaskParts.of(makers, self.tasks, *inputs)
 
+    def shuffles(self) -> set[str]:
+        names = {str(key[0]) for key in self.tasks[0].dask if isinstance(key, tuple)}
+        return {name for name in names if name.startswith(_UNORDERED)}
+
     def lengths(self) -> list[int]:
         if self.known_lengths is None:
             self.known_lengths = self.parts(_length).reduce(list, operator.add)
@@ -100,6 +108,12 @@ def _length(_: int, part: Any) -> list[int]:
 def _matched(values: Any, rows: _Partitions, name: str) -> list[Delayed]:
     """The values of each partition of X, by position."""
     own = _Partitions(values) if is_dask(values) else None
+    if rows.shuffles() != (own.shuffles() if own else set()):
+        message = (
+            f"X and {name} do not come through the same Dask shuffle, so their rows may not line "
+            "up. Pass columns of one frame, without .values, or persist() the frame first."
+        )
+        warnings.warn(TableWarning(message), stacklevel=2)
     # If neither knows its lengths, they are taken for columns of one frame, to save a pass.
     if own and (len(own.tasks), own.known_lengths) == (len(rows.tasks), rows.known_lengths):
         return own.tasks
