@@ -37,6 +37,16 @@ def test_newton_and_quasi_newton_agree():
     assert_allclose(rough.params, exact.params, atol=1e-7)
 
 
+@pytest.mark.parametrize("l2", [1e-6, 0.01, 10.0])
+@pytest.mark.parametrize("alpha", [0.01, 0.2, 1.0])
+def test_the_wide_path_equals_newton(alpha, l2):
+    problem, coordinates = problem_of(*blobs(80, 300, gap=0.1), alpha=alpha, l2=l2)
+    exact = newton(problem, problem.origin(), exact_inverse, TIGHT)
+    found = minimise(problem, Stopping(1e-6, 100))
+    assert found.converged
+    assert_allclose(*(coordinates.model(each.params)[0] for each in (found, exact)), atol=1e-7)
+
+
 @pytest.mark.parametrize("rare_category", [False, True])
 def test_the_tall_path_equals_newton(rare_category):
     X, y = blobs(40_000, 6, gap=0.4)

@@ -2,7 +2,7 @@
 
 Small two-class problems get Newton's method. Tall ones first solve a subsample, whose
 solution is the start and whose Hessian is the preconditioner, so that the full data are read
-only a few times. The rest get the quasi-Newton method.
+only a few times. The rest, and wide Mixup problems, get the quasi-Newton method.
 """
 
 from dataclasses import replace
@@ -25,6 +25,7 @@ _FEWEST_SUBSAMPLE_ROWS = 1000
 _SUBSAMPLE_ROWS_PER_COLUMN = 15
 # With this many rows per column, a subsample's Hessian is within about a tenth of the whole.
 _HESSIAN_ROWS_PER_COLUMN = 200
+_FEWEST_WIDE_ROWS = 64
 _FIRST = Stopping(tol=1e-2, max_iter=300)
 
 
@@ -60,7 +61,11 @@ def minimise(
             problem, point, exact_inverse, stopping, patience=5, first_inverse=first_inverse
         )
     if is_binary and can_factorise(problem.matrix):
-        return newton(problem, point, exact_inverse, stopping)
+        # A wide table's Hessian costs many gradients, and mixing keeps it from changing much.
+        is_wide = n_columns >= n_rows >= _FEWEST_WIDE_ROWS and problem.penalty.any()
+        if not (is_wide and point.loss.coupling is not None):
+            return newton(problem, point, exact_inverse, stopping)
+        stopping = tightened(stopping, 10)
     return quasi_newton(
         problem, point, rough_inverse, tightened(stopping), patience=15, first_inverse=first_inverse
     )
