@@ -77,10 +77,43 @@ def test_distances_to_an_ellipse_match_a_search_along_it():
     assert_allclose(found, exact, rtol=0.01)
 
 
+@pytest.mark.parametrize("form", ["softmax", "autocast", "in place", "squeezed", "exported"])
+def test_the_form_of_a_model_does_not_move_its_boundary(form):
+    torch.manual_seed(0)
+    layer, x = nn.Linear(20, 3).requires_grad_(False), torch.randn(21, 20)
+    layer.weight *= 20
+    models = {
+        "softmax": lambda: nn.Sequential(layer, nn.Softmax(dim=1)),
+        "autocast": lambda: layer,
+        "in place": lambda: lambda points: layer(points.neg_().neg_()),
+        "squeezed": lambda: lambda points: layer(points).squeeze(),
+        "exported": lambda: torch.export.export(
+            layer, (x,), dynamic_shapes=[{0: torch.export.Dim("batch")}]
+        ).module(),
+    }
+    with torch.autocast("cpu", enabled=form == "autocast"):
+        found = boundary_distance(models[form](), x, batch_size=10)
+    assert_allclose(found, boundary_distance(layer, x), rtol=0.005)
+
+
+def test_a_class_that_only_looks_far_is_found():
+    def model(points):
+        """From 0, class 1 takes over at -2, and class 2, which starts slowly, at 1."""
+        return torch.cat([0 * points, -points - 2, 0.01 * points + 0.99 * points**3 - 1], dim=1)
+
+    assert boundary_distance(model, torch.zeros(1, 1)).item() == pytest.approx(1, rel=0.01)
+
+
+def test_a_saturated_model_is_searched_to_the_end():
+    x = torch.tensor([[1.0], [17.0]], dtype=torch.double)
+    assert_allclose(boundary_distance(torch.tanh, x), x[:, 0], rtol=0.01)
+
+
 def test_what_is_not_found_is_marked():
     x = torch.tensor([[0.5], [3.0]])
     assert boundary_distance(lambda points: points.tanh() + 2, x).isinf().all()
     assert boundary_distance(lambda points: 0 * points + 1, x).isinf().all()
+    assert boundary_distance(torch.sigmoid, x).isinf().all()
     near, far = boundary_distance(lambda points: points, x, max_distance=2.99).tolist()
     assert (near, far) == (pytest.approx(0.5, rel=0.01), math.inf)
 

@@ -122,6 +122,34 @@ def test_segmentation_masks_lose_the_same_region(kind):
     assert len(masks[0].unique()) == 2
 
 
+def test_a_class_for_each_time_step_follows_its_step():
+    x, y = numbered(3, 2, 40)
+    steps = y[:, None].expand(3, 40)
+    mixed, swapped = CutMix(1.0, 3, generator=seeded())(x, steps)
+    assert torch.equal(swapped, mixed[:, 0].long())
+    assert not torch.equal(swapped, steps)
+    mixed, soft = Mixup(1.0, 3, generator=seeded())(x, steps)
+    assert_close(y.double() @ soft, mixed[:, 0])
+
+
+@every_transform
+def test_a_channels_last_layout_is_kept(kind):
+    x, y = torch.rand(4, 3, 5, 6), torch.eye(4)
+    plain, last = (
+        kind(per_sample=True, generator=seeded())(each, y)[0]
+        for each in (x, x.to(memory_format=torch.channels_last))
+    )
+    assert_close(last, plain)
+    assert last.is_contiguous(memory_format=torch.channels_last)
+
+
+def test_misuse_is_explained():
+    with pytest.raises(TypeError, match="must be a torch"):
+        Mixup(generator=0)
+    with pytest.raises(TypeError, match=r"\(input, target\) pair"):
+        Mixup().collate([{"x": torch.rand(3), "y": 1}] * 2)
+
+
 def test_mixup_makes_segmentation_masks_soft():
     x, y = numbered(2, 3, 8, 8)
     mixed, masks = Mixup(1.0, 2)(x, y.view(2, 1, 1).expand(2, 8, 8))
@@ -162,6 +190,8 @@ def test_loader_workers_are_seeded_and_do_not_repeat_each_other():
         (CutMix(), torch.rand(2, 3), torch.eye(3), r"\(2, 3\) and y has shape \(3, 3\)"),
         (CutMix(), torch.rand(2, 3, 8, 8), torch.ones(2, 4, 4), "positions"),
         (CutMix(), [[1.0]], torch.eye(1), "must be tensors"),
+        (Mixup(), torch.rand(2, 3), torch.tensor([[0], [4]]), "num_classes is needed"),
+        (CutMix(), torch.rand(2, 1, 3), torch.full((2, 3), 4), "num_classes is needed"),
     ],
 )
 def test_bad_batches_are_explained(transform, x, y, message):
@@ -170,15 +200,17 @@ def test_bad_batches_are_explained(transform, x, y, message):
 
 
 @pytest.mark.parametrize("kind", [CutMix, MaskMixup])
-def test_values_that_are_not_finite_are_swapped_and_do_not_spread(kind):
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_values_that_are_not_finite_are_swapped_and_do_not_spread(kind, dtype):
     """A log spectrogram is minus infinity where there is silence."""
     cells = torch.tensor([-torch.inf, torch.nan, -3e38, 3e38, 1e-40, 0.5])
     x, y = cells[:, None, None].repeat(1, 2, 40), torch.arange(6)
+    x = x.to(dtype)
     fast, plain = (
-        kind(num_classes=6, per_sample=True, generator=torch.Generator().manual_seed(0))(each, y)[0]
-        for each in (x, x.double())
+        kind(num_classes=6, per_sample=True, generator=seeded())(each, y)[0]
+        for each in (x, x.clone().requires_grad_())
     )
-    torch.testing.assert_close(fast.double(), plain, rtol=0, atol=0, equal_nan=True)
+    assert_close(fast, plain, rtol=0, atol=0, equal_nan=True)
     assert fast.isnan().sum() < 2 * x.isnan().sum()
 
 

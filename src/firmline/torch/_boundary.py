@@ -15,6 +15,7 @@ Model = Callable[[Tensor], Tensor]
 _RESOLUTION = 1.004
 _MOST_ROUNDS = 40
 _MOST_DOUBLINGS = 12
+_MOST_RIVALS = 10
 
 
 def boundary_distance(
@@ -28,15 +29,17 @@ def boundary_distance(
     """The L2 size of the smallest change found that alters the prediction for each input.
 
     Projected gradient descent looks for another prediction within a ball, and a search over
-    the radius finds the smallest ball where it succeeds. It aims at the class that is nearest
-    when the model is linearised. Each distance belongs to a change that really altered the
-    prediction, so the true distance is no greater. On a linear model it is within 1% of exact.
+    the radius finds the smallest ball where it succeeds. It aims in turn at the ten classes
+    that are nearest when the model is linearised. Each distance belongs to a change that really
+    altered the prediction, so the true distance is no greater. On a linear model in single or
+    double precision it is within 1% of exact. Changes may leave the range of valid inputs.
 
     Parameters
     ----------
     model : callable
-        Maps a batch to scores of shape (batch, classes), or to log odds of shape (batch,) or
-        (batch, 1). A module is run in evaluation mode, and left as it was.
+        Maps a batch to logits or probabilities of shape (batch, classes), or to log odds of
+        shape (batch,) or (batch, 1). It is run without autocast. A module is run in evaluation
+        mode, and left as it was.
     x : Tensor of shape (batch, ...)
     max_distance : float, optional
         Look no farther than this.
@@ -50,6 +53,8 @@ def boundary_distance(
     Tensor of shape (batch,)
         Infinity marks an input for which no such change was found.
     """
+    if not isinstance(x, Tensor):
+        raise TypeError(f"x must be a tensor; got {type(x).__name__}.")
     if x.ndim < 2 or not x.is_floating_point():
         raise ValueError(
             "x must be a floating-point batch of at least two dimensions; "
@@ -60,7 +65,12 @@ def boundary_distance(
     steps, batch_size = parameters.count("steps", steps), parameters.count("batch_size", batch_size)
     if not len(x):
         return x.new_empty(0)
-    with _evaluating(model), torch.inference_mode(False), torch.enable_grad():
+    with (
+        _evaluating(model),
+        torch.autocast(x.device.type, enabled=False),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+    ):
         batches = x.detach().clone().split(batch_size)
         return torch.cat([_Search(model, batch, steps).run(max_distance) for batch in batches])
 
@@ -71,8 +81,8 @@ def _evaluating(model: Model) -> Iterator[None]:
         {part: part.training for part in model.modules()} if isinstance(model, nn.Module) else {}
     )
     try:
-        if isinstance(model, nn.Module):
-            model.eval()
+        for part in modes:  # An exported module refuses `eval`.
+            part.training = False
         yield
     finally:
         for part, mode in modes.items():
@@ -87,24 +97,40 @@ class _Search:
         self._x = x.flatten(1).to(torch.promote_types(x.dtype, torch.float32))
 
     def run(self, max_distance: float) -> Tensor:
-        guess, changes = self._linearise()
-        limit = (guess * 2**_MOST_DOUBLINGS).clamp(max=max_distance)
-        radius = torch.minimum(guess * math.sqrt(_RESOLUTION), limit)
+        guesses, rivals = self._nearest_rivals()
+        found = torch.full_like(guesses[:, 0], math.inf)
+        for guess, rival in zip(guesses.T, rivals.T, strict=True):
+            limit = torch.minimum(guess * 2**_MOST_DOUBLINGS, found / _RESOLUTION)
+            limit = limit.clamp(max=max_distance)
+            # One descent is enough to rule out a class that is farther than another.
+            radius = torch.where(found.isfinite(), limit, guess * math.sqrt(_RESOLUTION))
+            rows = guess.isfinite().nonzero()[:, 0]
+            found = found.minimum(self._search(rows, rival, radius.minimum(limit), limit))
+        return found
+
+    def _search(self, rows: Tensor, rivals: Tensor, radius: Tensor, limit: Tensor) -> Tensor:
+        """The smallest radius, up to the limit, at which a descent succeeds."""
         failed, found = torch.zeros_like(radius), torch.full_like(radius, math.inf)
-        rows = radius.isfinite().nonzero()[:, 0]
-        for _ in range(_MOST_ROUNDS):
+        pairs, points = torch.stack([rivals, self._predicted], 1), self._x.clone().requires_grad_()
+        changes = -_gradient(self._scores(points).gather(1, pairs).diff(), points)
+        for done in range(_MOST_ROUNDS):
             if not len(rows):
                 break
-            changes[rows], is_across = self._descend(rows, changes[rows], radius[rows])
+            changes[rows], is_across = self._descend(rows, pairs[rows], changes[rows], radius[rows])
             found[rows] = torch.where(is_across, changes[rows].norm(dim=1), found[rows])
             failed[rows] = torch.where(is_across, failed[rows], radius[rows])
-            inwards = torch.where(failed > 0, (failed * found).sqrt(), found / 2)
+            # A saturated model's first guess can be too large by many powers of ten.
+            inwards = torch.where(failed > 0, (failed * found).sqrt(), found / 2 ** (done + 1))
             radius = torch.where(found.isfinite(), inwards, torch.minimum(2 * failed, limit))
             rows = rows[((found > _RESOLUTION * failed) & (failed < limit))[rows]]
         return found
 
     def _scores(self, points: Tensor) -> Tensor:
-        scores = self._model(points.to(self._like.dtype).view(-1, *self._like.shape[1:]))
+        # The copy lets a model work in place.
+        inputs = points.to(self._like.dtype, copy=True).view(-1, *self._like.shape[1:])
+        scores = self._model(inputs)
+        if isinstance(scores, Tensor) and len(points) == 1 and scores.ndim < 2:
+            scores = scores.reshape(1, -1)  # The model may have squeezed a batch of one.
         if (
             not isinstance(scores, Tensor)
             or scores.ndim not in (1, 2)
@@ -114,40 +140,44 @@ class _Search:
                 "The model must return a tensor of shape (batch, classes) or (batch,)."
             )
         scores = scores.reshape(len(points), -1).to(points.dtype)
-        return torch.cat([torch.zeros_like(scores), scores], 1) if scores.shape[1] == 1 else scores
+        if scores.shape[1] == 1:
+            return torch.cat([torch.zeros_like(scores), scores], 1)
+        if (scores >= 0).all() and ((scores.sum(dim=1) - 1).abs() < 0.01).all():
+            # Probabilities are flat far from the boundary, and their logarithms are not.
+            return scores.clamp(min=torch.finfo(scores.dtype).tiny).log()
+        return scores
 
-    def _linearise(self) -> tuple[Tensor, Tensor]:
-        """Choose each input's rival class. Return its distance and direction, to first order."""
+    def _nearest_rivals(self) -> tuple[Tensor, Tensor]:
+        """For each input, the nearest other classes' distances to first order, and the classes."""
         points = self._x.clone().requires_grad_()
         scores = self._scores(points)
         self._predicted = scores.argmax(dim=1)
-        self._rivals = self._predicted.clone()
         leads = scores.gather(1, self._predicted[:, None]) - scores
-        nearest, directions = torch.full_like(self._x[:, 0], math.inf), torch.zeros_like(self._x)
-        for rival, lead in enumerate(leads.unbind(1)):
-            slope = _gradient(lead, points, keep_graph=True)
-            distance = lead.detach() / slope.norm(dim=1)
-            is_nearer = distance < nearest
-            nearest = torch.where(is_nearer, distance, nearest)
-            directions[is_nearer], self._rivals[is_nearer] = -slope[is_nearer], rival
+        slopes = [_gradient(lead, points, keep_graph=True).norm(dim=1) for lead in leads.T]
+        distances = (leads.detach() / torch.stack(slopes, 1)).nan_to_num(math.inf, math.inf)
+        nearest, rivals = distances.topk(min(_MOST_RIVALS, len(slopes) - 1), largest=False)
         # A smaller change than this could be lost in rounding.
-        least = torch.finfo(self._x.dtype).eps * (self._x.abs().amax(dim=1) + 1e-12)
-        return torch.maximum(nearest, least), directions
+        least = torch.finfo(self._x.dtype).eps * (self._x.abs().amax(dim=1, keepdim=True) + 1e-12)
+        return torch.maximum(nearest, least), rivals
 
-    def _descend(self, rows: Tensor, start: Tensor, radius: Tensor) -> tuple[Tensor, Tensor]:
-        """Changes within the radius, and whether each alters the prediction."""
+    def _descend(
+        self, rows: Tensor, pairs: Tensor, start: Tensor, radius: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Changes within the radius, and whether each alters the prediction.
+
+        `pairs` holds each row's rival class and its predicted one.
+        """
         changes = _unit(start) * radius[:, None]
         is_across = torch.zeros_like(rows, dtype=torch.bool)
         going = torch.arange(len(rows), device=rows.device)
         for step in range(self._steps + 1):
             points = (self._x[rows[going]] + changes[going]).requires_grad_()
-            scores, predicted = self._scores(points), self._predicted[rows[going]]
-            crossed = (scores.argmax(dim=1) != predicted) & ~scores.isnan().any(dim=1)
-            is_across[going] = crossed
+            scores = self._scores(points)
+            own = scores.gather(1, pairs[going])
+            is_across[going] = crossed = scores.amax(dim=1) > own[:, 1]
             if step == self._steps or crossed.all():
                 break
-            pair = torch.stack([self._rivals[rows[going]], predicted], dim=1)
-            slopes = _gradient(scores.gather(1, pair).diff(), points)[~crossed]
+            slopes = _gradient(own.diff(), points)[~crossed]
             going = going[~crossed]
             # Long steps first, to travel round the ball, and short ones to settle.
             reach = radius[going, None]

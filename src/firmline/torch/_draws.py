@@ -12,9 +12,9 @@ class Draws:
     """Draws happen on the generator's device, or without a generator where they are needed."""
 
     def __init__(self, mixing: MixingLaw, generator: torch.Generator | None) -> None:
-        label_shares, input_shares, probabilities = mixing.nodes()
-        table = np.array([label_shares, input_shares, np.cumsum(probabilities)])
-        self._table = torch.tensor(table, dtype=torch.float32)
+        nodes = mixing.nodes()
+        self._shares = torch.tensor(nodes[:2], dtype=torch.float32)
+        self._edges = torch.tensor(np.cumsum(nodes[2, :-1]), dtype=torch.float32)
         self._generator = generator
         self._worker_seed: int | None = None
 
@@ -26,9 +26,10 @@ class Draws:
 
     def shares(self, count: int, device: torch.device) -> tuple[Tensor, Tensor]:
         """λ and g(λ), from the law's fine quadrature rule."""
-        label_shares, input_shares, cumulative = moved(self._table, device)
-        picks = torch.searchsorted(cumulative[:-1], self.uniform((count,), device), right=True)
-        return label_shares[picks], input_shares[picks]
+        chances = self.uniform((count,), device)
+        picks = torch.searchsorted(moved(self._edges, device), chances, right=True)
+        label_shares, input_shares = moved(self._shares, device).index_select(1, picks).unbind()
+        return label_shares, input_shares
 
     def partners(self, count: int, device: torch.device) -> Tensor:
         """One random cycle through the batch, so that no sample is paired with itself."""

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
 from firmline._estimators import parameters
 from firmline._objectives.mixing import Mixing
+from firmline.torch._combine import blend, by_sample, paste
 from firmline.torch._draws import Draws, moved
 
 
@@ -24,6 +27,8 @@ class _PairTransform(nn.Module):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
+        if not isinstance(generator, torch.Generator | None):
+            raise TypeError(f"generator must be a torch.Generator; got {generator!r}.")
         self._law = parameters.mixing_law(alpha, mixing)
         self._draws = Draws(self._law, generator)
         self._per_sample = parameters.flag("per_sample", per_sample)
@@ -33,7 +38,13 @@ class _PairTransform(nn.Module):
 
     def collate(self, samples: Sequence[Any]) -> tuple[Tensor, Tensor]:
         """Stack (input, target) pairs and mix them. Pass it as a loader's ``collate_fn``."""
-        return self(*default_collate(list(samples)))
+        batch = default_collate(list(samples))
+        if not isinstance(batch, list | tuple) or len(batch) != 2:
+            raise TypeError(
+                "collate needs each sample to be an (input, target) pair. For other samples, "
+                "call the transform on their batched inputs and targets."
+            )
+        return self(*batch)
 
     def extra_repr(self) -> str:
         return f"{self._law}, num_classes={self._num_classes}, per_sample={self._per_sample}"
@@ -44,11 +55,16 @@ class _PairTransform(nn.Module):
         shares = self._draws.shares(len(x) if self._per_sample else 1, x.device)
         return self._draws.partners(len(x), x.device), *shares
 
+    def _is_by_position(self, x: Tensor, y: Tensor) -> bool:
+        """A class for each time step looks like a multi-label target, but for `num_classes`."""
+        is_by_step = y.shape[1:] == x.shape[2:] and self._num_classes not in (None, x.shape[-1])
+        return y.ndim > 2 or (y.ndim == 2 and is_by_step and not y.is_floating_point())
+
     def _soft_targets(self, x: Tensor, y: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
         is_whole = not (y.is_floating_point() or y.dtype == torch.bool)
         if is_whole and y.ndim in (2, x.ndim) and y.shape[1] == 1 and (self._num_classes or 1) > 1:
             y = y[:, 0]  # Class numbers, with an axis to spare.
-        holds_indices = y.ndim == 1 or (y.ndim > 2 and y.ndim == x.ndim - 1)
+        holds_indices = y.ndim == 1 or (self._is_by_position(x, y) and y.ndim == x.ndim - 1)
         dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
         if y.is_floating_point():
             if y.ndim == 1 and self._num_classes is not None:
@@ -58,7 +74,7 @@ class _PairTransform(nn.Module):
                 )
         elif holds_indices and self._num_classes is not None:
             y = _one_hot(y, self._num_classes).to(dtype)
-        elif holds_indices and y.dtype != torch.bool:
+        elif is_whole and self._num_classes is None and (holds_indices or _has_numbers(y)):
             raise ValueError(
                 "y holds class numbers, so num_classes is needed. Floating-point, one-hot and "
                 "multi-label targets are mixed as they are."
@@ -70,14 +86,14 @@ class _PairTransform(nn.Module):
             )
         else:
             y = y.to(dtype)
-        return _blend(y, partners, shares)
+        return blend(y, partners, shares)
 
     def _swap(
         self, x: Tensor, y: Tensor, partners: Tensor, replaced: Tensor, shares: Tensor
     ) -> tuple[Tensor, Tensor]:
-        if y.ndim > 2:
-            return _paste(x, partners, replaced), _paste(y, partners, replaced)
-        return _paste(x, partners, replaced), self._soft_targets(x, y, partners, shares)
+        if self._is_by_position(x, y):
+            return paste(x, partners, replaced), paste(y, partners, replaced)
+        return paste(x, partners, replaced), self._soft_targets(x, y, partners, shares)
 
 
 class Mixup(_PairTransform):
@@ -89,7 +105,8 @@ class Mixup(_PairTransform):
 
     `y` holds class numbers, which become soft targets of shape (batch, num_classes). Targets
     that are floating-point or of shape (batch, labels) are mixed as they are. Targets of three
-    or more dimensions, such as segmentation masks, hold a value for each position of `x`.
+    or more dimensions, such as segmentation masks, hold a value for each position of `x`. So do
+    class numbers of shape (batch, steps), if `num_classes` is given and differs from `steps`.
 
     It mixes whenever it is called, in evaluation mode too.
 
@@ -117,7 +134,7 @@ class Mixup(_PairTransform):
         partners, label_shares, input_shares = self._pair_up(x, y)
         if not (x.is_floating_point() or x.is_complex()):
             raise TypeError(f"Mixup blends values, which {x.dtype} cannot hold. Pass x.float().")
-        return _blend(x, partners, input_shares), self._soft_targets(x, y, partners, label_shares)
+        return blend(x, partners, input_shares), self._soft_targets(x, y, partners, label_shares)
 
 
 class CutMix(_PairTransform):
@@ -132,15 +149,15 @@ class CutMix(_PairTransform):
     def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         partners, _, input_shares = self._pair_up(x, y)
         sizes, count = _positions(x), len(input_shares)
-        side = (1 - input_shares[:, None]) ** (1 / len(sizes))
+        reach = (1 - input_shares[:, None]).pow_(1 / len(sizes)).mul_(0.5)
         centres = self._draws.uniform((len(sizes), count, 1), x.device)
-        box = volume = torch.ones(count, dtype=torch.int32, device=x.device)
-        for axis, size in enumerate(sizes):
-            places = torch.arange(0.5, size, device=x.device, dtype=torch.float32) / size
-            span = ((places - centres[axis]).abs() < side / 2).int()
-            box = box[..., None] * span.view(count, *[1] * axis, size)
-            volume = volume * span.sum(dim=1)
-        return self._swap(x, y, partners, box, 1 - volume / math.prod(sizes))
+        # All axes go at once, because each call costs more than its arithmetic.
+        spans = (moved(_midpoints(sizes), x.device) - centres).abs_().lt_(reach)
+        shares = 1 - spans.sum(dim=2).prod(dim=0) / math.prod(sizes)
+        box, *others = (span[:, :size] for span, size in zip(spans.int(), sizes, strict=True))
+        for span in others:
+            box = box.unsqueeze(-1) * span.view(count, *[1] * (box.ndim - 1), -1)
+        return self._swap(x, y, partners, box, shares)
 
 
 class MaskMixup(_PairTransform):
@@ -154,12 +171,19 @@ class MaskMixup(_PairTransform):
     def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         partners, label_shares, input_shares = self._pair_up(x, y)
         chances = self._draws.uniform((len(x), *_positions(x)), x.device)
-        replaced = chances >= _by_sample(input_shares, chances)
+        replaced = chances >= by_sample(input_shares, chances)
         return self._swap(x, y, partners, replaced, label_shares)
 
 
 def _positions(x: Tensor) -> tuple[int, ...]:
     return tuple(x.shape[1:] if x.ndim == 2 else x.shape[2:])
+
+
+@lru_cache(maxsize=8)
+def _midpoints(sizes: tuple[int, ...]) -> Tensor:
+    """Of each axis's positions, from 0 to 1, and infinite past its end."""
+    places = (np.arange(max(sizes)) + 0.5) / np.array(sizes)[:, None, None]
+    return torch.from_numpy(np.where(places < 1, places, np.inf).astype(np.float32))
 
 
 def _check_batch(x: Tensor, y: Tensor) -> None:
@@ -177,30 +201,13 @@ def _check_batch(x: Tensor, y: Tensor) -> None:
         )
 
 
+def _has_numbers(y: Tensor) -> bool:
+    """Whether integers go past 0 and 1. To look on another device would mean waiting for it."""
+    return y.is_cpu and bool((y > 1).any())
+
+
 def _one_hot(y: Tensor, num_classes: int) -> Tensor:
     try:
         return nn.functional.one_hot(y.long(), num_classes).movedim(-1, 1)
     except RuntimeError as error:
         raise ValueError(f"y must hold class numbers from 0 to {num_classes - 1}.") from error
-
-
-def _by_sample(shares: Tensor, like: Tensor) -> Tensor:
-    return moved(shares, like.device).view(-1, *[1] * (like.ndim - 1))
-
-
-def _blend(values: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
-    others = values.index_select(0, moved(partners, values.device))
-    return others.lerp_(values, _by_sample(shares, values).to(values.dtype))
-
-
-def _paste(values: Tensor, partners: Tensor, replaced: Tensor) -> Tensor:
-    """`replaced` is 1 at the positions that come from the partner, and 0 elsewhere."""
-    replaced = moved(replaced, values.device)
-    replaced = replaced[:, None] if values.ndim > replaced.ndim else replaced
-    others = values.index_select(0, moved(partners, values.device))
-    if values.dtype != torch.float32 or values.requires_grad or not values.is_cpu:
-        return torch.where(replaced > 0, others, values)
-    # Arithmetic is ten times as fast as `where`. On the bits it is exact even for NaN.
-    own, changes = values.view(torch.int32), others.view(torch.int32)
-    torch.addcmul(own, changes.sub_(own), replaced.int(), out=changes)
-    return others
