@@ -64,3 +64,13 @@ def test_the_seed_decides_the_masks():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=f"{next(iter(setting))} must be"):
         MaskMixupClassifier(**setting).fit(*blobs())
+
+
+def test_a_seed_may_be_a_generator_or_left_to_numpy():
+    X, y = blobs(20, 3)
+    first, again, free = (
+        MaskMixupClassifier(random_state=seed).fit(X, y).coef_
+        for seed in (np.random.RandomState(0), np.random.RandomState(0), None)
+    )
+    assert_array_equal(first, again)
+    assert (free != first).any()

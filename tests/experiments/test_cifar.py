@@ -51,6 +51,11 @@ def test_both_published_archives_are_read(tmp_path, form):
         training, test = read_images(path)
         assert_array_equal(training.pixels, PIXELS)
         assert_array_equal(test.labels, LABELS[:3])
+    damaged = bytearray(path.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    path.write_bytes(damaged)
+    with pytest.raises(ValueError, match="Cannot read images"):
+        read_images(path)
 
 
 def test_other_files_are_refused(tmp_path):
@@ -87,5 +92,7 @@ def test_a_small_run_is_labelled_as_reduced(firmline, monkeypatch):
         "reproduce", "cifar-margins", "--data", "images.npz", "--width", 1, "--epochs", 1
     )
     assert "Reduced: 12 training images, width 1, 1 epoch" in outcome.out
-    assert pd.read_csv("cifar-margins.csv")["measured"].tolist() == ([8] * 3 + [3] * 3) * 2
+    numbers = pd.read_csv("cifar-margins.csv")
+    assert numbers["measured"].tolist() == ([8] * 3 + [3] * 3) * 2
+    assert numbers["reduced"].all()
     assert not list(Path().glob("*.checkpoint"))

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from firmline import MaskMixupClassifier, MixupClassifier
 from firmline._experiments import sample_complexity, sine_boundary, theorems, training_curves
-from firmline._experiments.descent import descend
+from firmline._experiments.descent import cosines, descend
 from firmline.theory import GaussianModel
 
 
@@ -93,3 +93,18 @@ def test_sine_boundary(firmline, monkeypatch):
 def test_flags_must_suit_the_experiment(firmline, arguments, message):
     outcome = firmline("reproduce", *arguments)
     assert (outcome.code, message in outcome.err) == (2, True)
+
+
+def test_descent_on_many_rows_stops_where_it_would_on_the_expected_loss():
+    """So at large κ, what ERM lacks after 1,500 epochs is not only rows."""
+    model, start = GaussianModel.paper(5), np.full((1, 10), 0.1)
+    nodes, chances = np.polynomial.hermite_e.hermegauss(150)
+    w = start[0].copy()
+    for _ in range(1500):
+        spread = model.sigma @ w / model.kappa
+        wrong = expit(-(w @ model.mu + np.sqrt(w @ spread) * nodes))
+        slope, bend = np.array([wrong, wrong * (1 - wrong)]) @ chances / chances.sum()
+        w += slope * model.mu - bend * spread
+    found = cosines([5], 5000, start, [1500], np.random.default_rng(0))["ERM"].item()
+    assert found == pytest.approx(model.cosine(w), abs=0.02)
+    assert found < 0.8

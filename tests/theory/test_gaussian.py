@@ -15,6 +15,7 @@ from firmline.theory import (
 )
 from tests.support import X4, cosine, numerical_gradient, reference
 
+LOPSIDED = np.random.default_rng(0).standard_normal((50, 2)) * [1, 1e12]
 SKEWED = Mixing({0.2: 0.3, 0.9: 0.7}, lambda share: share**2 / (share**2 + (1 - share) ** 2))
 
 
@@ -137,6 +138,15 @@ def test_rows_needed_is_about_where_fresh_draws_start_to_succeed():
     assert rows_needed(model, "masking", probability=0.5, draws=2, max_rows=300) is None
 
 
+def test_mixup_that_mixes_nothing_needs_the_rows_of_plain_training():
+    model, settings = GaussianModel.paper(1), {"alpha": 0, "draws": 5, "cosine": 0.85}
+    plain, unmixed = (
+        rows_needed(model, method, random_state=np.random.default_rng(0), **settings)
+        for method in ("erm", "mixup")
+    )
+    assert plain == unmixed < 1000
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -148,6 +158,7 @@ def test_rows_needed_is_about_where_fresh_draws_start_to_succeed():
         (lambda: expected_minimizer(GaussianModel.paper(), "cutmix"), "got 'cutmix'"),
         (lambda: rows_needed(GaussianModel.paper(), "erm", cosine=95), "got 95"),
         (lambda: max_margin_direction(X4, [0, 1, 0, 1]), "No boundary"),
+        (lambda: max_margin_direction(LOPSIDED, LOPSIDED[:, 0] > 0), "differ too much in size"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

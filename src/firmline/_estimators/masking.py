@@ -37,7 +37,7 @@ class MaskMixupClassifier(LinearClassifier):
         "contiguous" replaces one run of columns, and mixes the labels by its length.
     mixing : Mixing, optional
         Any other mixing law and map, in place of `alpha`.
-    random_state : int, default=0
+    random_state : int, RandomState or None, default=0
         The seed of the pairs and masks.
     fit_intercept, class_weight, tol, max_iter
         As for `MixupClassifier`.
@@ -64,7 +64,7 @@ class MaskMixupClassifier(LinearClassifier):
         mixing: Mixing | None = None,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | Literal["balanced"] | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
         tol: float = 1e-6,
         max_iter: int = 1000,
     ) -> None:
@@ -83,7 +83,7 @@ class MaskMixupClassifier(LinearClassifier):
         mixing = parameters.mixing_law(self.alpha, self.mixing)
         l2 = parameters.number_or_auto("l2", self.l2)
         intercept = parameters.flag("fit_intercept", self.fit_intercept)
-        seed = parameters.count("random_state", self.random_state, least=0)
+        seed = parameters.seed(self.random_state)
         stopping = parameters.stopping(self.tol, self.max_iter)
         if self.mask not in ("bernoulli", "contiguous"):
             raise ValueError(f"mask must be 'bernoulli' or 'contiguous'; got {self.mask!r}.")

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from firmline._objectives.mixing import BetaMixing, Mixing, MixingLaw
 from firmline._solvers.descent import Stopping
@@ -72,3 +72,12 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def seed(random_state: Any) -> int:
+    """A number stands as it is. One is drawn from a generator, or for None from NumPy's own."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    return count("random_state", random_state, least=0)

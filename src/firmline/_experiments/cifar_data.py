@@ -1,5 +1,6 @@
 """Read CIFAR-10 as its authors publish it, or images like it from an .npz file."""
 
+import gzip
 import hashlib
 import io
 import pickle
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from firmline._files.reading import GZIP
 from firmline._types import Integers
 
 _BATCH_NAME = re.compile(r"(data_batch_\d|test_batch)(\.bin)?")
@@ -43,6 +45,7 @@ def read_images(path: Path) -> tuple[Images, Images]:
         TypeError,
         KeyError,
         EOFError,
+        gzip.BadGzipFile,
         pickle.PickleError,
         tarfile.TarError,
         zipfile.BadZipFile,
@@ -60,8 +63,10 @@ def read_images(path: Path) -> tuple[Images, Images]:
 
 
 def _unpack(path: Path) -> dict[str, bytes]:
-    batches = {}
-    with tarfile.open(path) as archive:
+    batches, packed = {}, path.read_bytes()
+    # tarfile stops short of gzip's checksum, and would not notice damage.
+    contents = gzip.decompress(packed) if packed.startswith(GZIP) else packed
+    with tarfile.open(fileobj=io.BytesIO(contents)) as archive:
         for member in archive:
             name = PurePosixPath(member.name).name
             if _BATCH_NAME.fullmatch(name) and (stream := archive.extractfile(member)):

@@ -41,6 +41,11 @@ def cifar_margins(
         trial = partial(train_and_measure, recipe, training, test, checkpoint, on_epoch)
         results[recipe.network, recipe.method] = run.journal.recall(key, trial)
 
+    is_reduced = (
+        width < _PAPER_WIDTH or epochs < _PAPER_EPOCHS or len(training.labels) < _PAPER_IMAGES
+    )
+    settings = {"reduced": is_reduced, "training_images": len(training.labels), "width": width}
+    settings |= {"epochs": epochs, "seed": run.seed}
     figure, grid = panels(2, 2, sharex="row")
     rows, summary = [], []
     for axes, (network, part) in zip(
@@ -49,7 +54,7 @@ def cifar_margins(
         for method in TRANSFORMS:
             result = results[network, method][part]
             row = {"network": network, "method": method, "images": part} | _numbers(result)
-            rows.append(row)
+            rows.append(row | settings)
             _draw(axes, method, np.array(result["distances"]), result["error"])
             if part == "test":
                 text = f"median distance {row['median']:.3f}, error {percent(result['error'])}"
@@ -58,9 +63,6 @@ def cifar_margins(
         axes.legend(loc="lower right")
     grid[0, 0].set_ylabel("share of images within it")
     grid[1, 0].set_ylabel("share of images within it")
-    is_reduced = (
-        width < _PAPER_WIDTH or epochs < _PAPER_EPOCHS or len(training.labels) < _PAPER_IMAGES
-    )
     images = counted(len(training.labels), "training image")
     size = f"{images}, width {width}, {counted(epochs, 'epoch')}"
     scale = f"Reduced: {size} (the paper has 50,000, 64 and 300)" if is_reduced else size

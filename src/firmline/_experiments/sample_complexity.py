@@ -52,7 +52,7 @@ def sample_complexity(run: Run) -> Outcome:
                 axes.errorbar(sizes, means, errors, color=COLOURS[method], ls=style, label=method)
                 axes.set(title=f"d = {dimension}, κ = {kappa:g}", xlabel="rows", xscale="log")
                 enough = np.compress(means >= _GOOD_COSINE, sizes)
-                needed.append(str(enough[0]) if len(enough) else "more")
+                needed.append(str(enough[0]) if len(enough) else "not reached")
             summary.append((f"d = {dimension}, {method}", ", ".join(needed)))
         row_of_axes[0].set_ylabel("cosine with the best direction")
     counts = " and ".join(f"{count} draws at d = {dimension}" for dimension, count in draws.items())

@@ -14,7 +14,7 @@ from firmline._estimators import parameters
 from firmline._estimators.masking import MaskMixupClassifier
 from firmline._estimators.mixup import MixupClassifier
 from firmline._estimators.validation import LoneRowWarning
-from firmline._objectives.mixing import Mixing
+from firmline._objectives.mixing import BetaMixing, Mixing
 from firmline._types import Floats, Integers
 from firmline.theory._expected import Method, check_method
 from firmline.theory._gaussian import GaussianModel
@@ -31,13 +31,18 @@ def max_margin_direction(X: ArrayLike, y: ArrayLike) -> Floats:
     Raises
     ------
     ValueError
-        If no boundary through the origin separates the classes.
+        If no boundary through the origin separates the classes, or rounding hides it.
     """
     rows, labels = check_X_y(X, y, dtype=float)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) != 2:
         raise ValueError(f"y must hold two classes; it has {len(classes)}.")
     direction = _widest_direction(rows, codes)
+    sizes = np.abs(rows).max(axis=0)
+    if direction is None and _widest_direction(rows / (sizes + (sizes == 0)), codes) is not None:
+        raise ValueError(
+            "The classes separate, but the columns differ too much in size to say how."
+        )
     if direction is None:
         raise ValueError("No boundary through the origin separates the classes.")
     return direction
@@ -87,7 +92,7 @@ def rows_needed(
     mixing: Mixing | None = None,
     draws: int = 100,
     max_rows: int = 100_000,
-    random_state: int = 0,
+    random_state: int | np.random.Generator | None = 0,
 ) -> int | None:
     """How many rows bring a fit within `cosine` of the best direction, with `probability`.
 
@@ -102,7 +107,9 @@ def rows_needed(
         None if `max_rows` is not enough.
     """
     check_method(method)
-    parameters.mixing_law(alpha, mixing)
+    if parameters.mixing_law(alpha, mixing) == BetaMixing(0):
+        method = "erm"
+    seed = parameters.seed(random_state)
     draws, max_rows = parameters.count("draws", draws), parameters.count("max_rows", max_rows)
     if not (-1 < cosine < 1 and 0 < probability <= 1):
         raise ValueError(
@@ -113,7 +120,7 @@ def rows_needed(
     def suffices(n: int) -> bool:
         misses_left = draws - math.ceil(probability * draws - 1e-9)
         for draw in range(draws):
-            X, y = model.sample(n, [random_state, draw])
+            X, y = model.sample(n, [seed, draw])
             misses_left -= model.cosine(fitted_direction(X, y, method, alpha, mixing)) < cosine
             if misses_left < 0:
                 return False
