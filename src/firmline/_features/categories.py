@@ -24,7 +24,7 @@ class Levels(msgspec.Struct, frozen=True):
     names: list[str | None]
     shares: list[float]
     exact_case: bool
-    other_spellings: list[str]
+    other_spellings: list[str] = msgspec.field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not self.names or len(self.names) != len(self.shares):
