@@ -339,7 +339,7 @@ def test_labels_that_miss_the_shuffle_of_their_rows_get_a_warning():
     lazy, expected = dd.from_pandas(frame, 4).shuffle("key"), clone(RAW).fit(X, y).coef_
     for labels in (lazy["y"].values, lazy["y"].compute()):
         with pytest.warns(TableWarning, match="may not line up"):
-            clone(RAW).fit(lazy[["x"]].values, labels)
+            as_chunked(lazy[["x"]].values, labels, None)
     assert_allclose(clone(RAW).fit(lazy[["x"]], lazy["y"]).coef_, expected, atol=1e-6)
     kept = lazy.persist()
     assert_allclose(clone(RAW).fit(kept[["x"]].values, kept["y"].values).coef_, expected, atol=1e-6)
