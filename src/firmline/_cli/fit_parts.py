@@ -78,10 +78,6 @@ class _Census(NamedTuple):
     types: Types
     spellings: pl.DataFrame
 
-    def labelled(self) -> list[pl.Series]:
-        """The spellings that are not gaps, and their counts."""
-        return self.spellings.filter(as_text(self.spellings["cell"]).is_not_null()).get_columns()
-
 
 def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
     hints, pieces = file_hints(file, [options.target] if options.target else []), _pieces(file)
@@ -98,13 +94,14 @@ def fit_in_parts(file: FileOptions, options: FitOptions) -> Fitted:
         starts = dict(
             zip(census.lengths, accumulate(census.lengths.values(), initial=1), strict=False)
         )
-        sample = parts.beside(starts).reduce(partial(_draw, _chance(census)), _join)
+        is_label = as_text(census.spellings["cell"]).is_not_null()
+        cells, counts = census.spellings.filter(is_label).get_columns()
+        sample = parts.beside(starts).reduce(partial(_draw, _chance(counts)), _join)
     files = counted(len({piece.name for piece in pieces}), "file")
     sample = replace(sample, description=f"{first.description}, in {files}")
     if len(sample.lines) == n_rows:
         return fit_table(sample, file, options)
 
-    cells, counts = census.labelled()
     with errors_in(file.name):
         labels = read_labels(cells.rename(target), declared=True, counts=counts.to_numpy())
         if as_text(sample.frame[target]).drop_nulls().n_unique() < 2:
@@ -173,9 +170,9 @@ def _typed(types: Types, read: _Read) -> _Read:
     return piece, replace(table, frame=with_types(table.frame, types))
 
 
-def _chance(census: _Census) -> float:
+def _chance(label_counts: pl.Series) -> float:
     """The share of the rows to assess."""
-    counts = np.append(census.labelled()[1], 0)
+    counts = np.append(label_counts, 0)
     labelled, minority = max(counts.sum(), 1), max(counts.sum() - counts.max(), 1)
     wanted = max(_ASSESSED_ROWS / labelled, _FEWEST_MINORITY_ROWS / minority)
     return float(min(wanted, _MOST_ASSESSED_ROWS / labelled))

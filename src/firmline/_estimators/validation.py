@@ -191,9 +191,9 @@ def number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
             raise ValueError(f"y contains NaN or None in row {row}. Drop the rows with no label.")
     if y.dtype.kind == "O":
         require_one_kind(y)
-        if not isinstance(y[0], str):
-            y = np.array(y.tolist())
-        if y.dtype.kind == "O" and not isinstance(y[0], str):
+    if y.dtype.kind == "O" and not isinstance(y[0], str):
+        y = np.array(y.tolist())
+        if y.dtype.kind == "O":
             raise ValueError(
                 f"Unknown label type: y holds {type(y[0]).__name__} objects, such as {y[0]}. "
                 "Convert them to text, with y.astype(str)."

@@ -37,15 +37,12 @@ def max_margin_direction(X: ArrayLike, y: ArrayLike) -> Floats:
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) != 2:
         raise ValueError(f"y must hold two classes; it has {len(classes)}.")
-    direction = _widest_direction(rows, codes)
+    if (direction := _widest_direction(rows, codes)) is not None:
+        return direction
     sizes = np.abs(rows).max(axis=0)
-    if direction is None and _widest_direction(rows / (sizes + (sizes == 0)), codes) is not None:
-        raise ValueError(
-            "The classes separate, but the columns differ too much in size to say how."
-        )
-    if direction is None:
+    if _widest_direction(rows / (sizes + (sizes == 0)), codes) is None:
         raise ValueError("No boundary through the origin separates the classes.")
-    return direction
+    raise ValueError("The classes separate, but the columns differ too much in size to say how.")
 
 
 def _widest_direction(X: Floats, y: Integers) -> Floats | None:
@@ -63,6 +60,8 @@ def fitted_direction(
     """Where endless descent on a training loss would point. Zero if a class is missing."""
     if y.min() == y.max():
         return np.zeros(X.shape[1])
+    if parameters.mixing_law(alpha, mixing) == BetaMixing(0):
+        method = "erm"
     if method == "erm" and (widest := _widest_direction(X, y)) is not None:
         return widest
     settings: dict[str, Any] = {"l2": 0.0, "fit_intercept": False}
@@ -107,8 +106,7 @@ def rows_needed(
         None if `max_rows` is not enough.
     """
     check_method(method)
-    if parameters.mixing_law(alpha, mixing) == BetaMixing(0):
-        method = "erm"
+    parameters.mixing_law(alpha, mixing)
     seed = parameters.seed(random_state)
     draws, max_rows = parameters.count("draws", draws), parameters.count("max_rows", max_rows)
     if not (-1 < cosine < 1 and 0 < probability <= 1):
