@@ -23,14 +23,19 @@ MODELS = sorted(FIXTURES.glob("version*/*.model.json"))
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_models_of_every_format_version_still_predict_the_same(path):
     case = json.loads(path.with_name(path.name.replace(".model", ".expected")).read_text())
-    model = load(path)
-    assert_allclose(model.predict_proba(pl.DataFrame(case["rows"])), case["probabilities"], 1e-12)
-    assert model.predict(pl.DataFrame(case["rows"])).tolist() == case["predictions"]
+    model, rows = load(path), pl.DataFrame(case["rows"])
+    assert_allclose(model.predict_proba(rows), case["probabilities"], 1e-12)
+    assert json.dumps(model.predict(rows).tolist()) == json.dumps(case["predictions"])
+    if "explanation" in case:
+        assert_allclose(model.contributions(rows), case["contributions"], atol=1e-12)
+        assert_allclose(model.baseline_, case["baseline"])
+        assert_allclose(model.feature_importances_, case["importances"])
+        assert str(model.explain()) == case["explanation"]
 
 
 def test_the_current_format_has_fixtures_that_it_writes_back_unchanged():
     current = [path for path in MODELS if path.parent.name == f"version{FORMAT_VERSION}"]
-    assert len(current) == 5
+    assert len(current) == 7
     assert all(model_document(load(path)) == path.read_bytes() for path in current)
 
 
