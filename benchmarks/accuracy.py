@@ -14,8 +14,11 @@ from benchmarks.peers import PEERS, Maker
 from benchmarks.problems import DAMAGES, Problem, problems
 from benchmarks.trials import run_trial, trial_key
 from firmline import FirmClassifier, RobuCoPClassifier
-from firmline._additive.blend import Recipe
+from firmline._estimators.firm import table_model_of
 from firmline._experiments.journal import Journal
+from firmline._learners.blend import NO_AVERAGING, Recipe
+from firmline._learners.mixup_family import MixupFamily
+from firmline._learners.views import View
 
 ERROR, LOG_LOSS, SECONDS = range(3)
 OURS = "FirmClassifier"
@@ -27,8 +30,8 @@ def _variant(**changes: Any) -> Maker:
 
 
 def _families(change: Callable[[Any], Any]) -> Maker:
-    """`change` maps each family to another, or to None to leave it out."""
-    return _variant(families=tuple(dict.fromkeys(filter(None, map(change, Recipe().families)))))
+    """`change` maps each family to another, or to False to leave it out."""
+    return _variant(learners=tuple(dict.fromkeys(filter(None, map(change, Recipe().learners)))))
 
 
 class _WithRobuCoP(BaseEstimator):
@@ -40,8 +43,9 @@ class _WithRobuCoP(BaseEstimator):
         return self
 
     def _clipped(self, X: np.ndarray) -> np.ndarray:
-        basis = self.firm._additive.basis
-        return basis.expand(self.firm._encode(X))[:, : len(basis.spreads)]
+        [curves] = table_model_of(self.firm).formula.terms
+        is_used = np.array(list(self.firm.column_types_.values())) == "number"
+        return curves.basis.scores(X[:, is_used])
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         scores = 0.8 * self.firm.decision_function(X)
@@ -51,13 +55,16 @@ class _WithRobuCoP(BaseEstimator):
 
 ABLATIONS: dict[str, Maker] = {
     "logistic loss in place of Mixup": _families(
-        lambda f: f._replace(learner=f.learner.replace("Mixup", "logistic"))
+        lambda f: replace(f, alpha=0) if isinstance(f, MixupFamily) else f
     ),
-    "no Mixup fits": _families(lambda f: f.learner != "Mixup" and f),
-    "no discriminant fits": _families(lambda f: f.learner != "discriminant" and f),
-    "no curved views": _families(lambda f: f._replace(view=f.view.split()[0])),
-    "clipped view only": _families(lambda f: f._replace(view="clipped")),
-    "best fit, no averaging": _variant(averages=False),
+    "no Mixup fits": _families(lambda f: not isinstance(f, MixupFamily) and f),
+    "no discriminant fits": _families(lambda f: isinstance(f, MixupFamily) and f),
+    "no curved views": _families(lambda f: replace(f, view=View(f.view.ranked))),
+    "clipped view only": _families(lambda f: replace(f, view=View())),
+    "best fit, no averaging": _variant(
+        temperature=NO_AVERAGING,
+        learners=tuple(replace(f, temperature=NO_AVERAGING) for f in Recipe().learners),
+    ),
     "far rows kept": _variant(drops_far_rows=False),
     "RobuCoP added": lambda X, y: _WithRobuCoP(),
     "RobuCoP alone": lambda X, y: FirmClassifier(method="robucop"),

@@ -1,3 +1,4 @@
+import ast
 import re
 from pathlib import Path
 
@@ -18,10 +19,15 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", [name for name, code in EXAMPLES.items() if code])
-def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
+def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(EXAMPLES[name], {})
-    assert "assert " in EXAMPLES[name] or "held-out log loss" in capsys.readouterr().out
+    code = ast.parse(EXAMPLES[name])
+    claims, checked = [node for node in ast.walk(code) if isinstance(node, ast.Assert)], set()
+    for claim in claims:
+        record = ast.parse(f"checked.add({claim.lineno})", mode="eval").body
+        claim.test = ast.BoolOp(ast.Or(), [record, claim.test])
+    exec(compile(ast.fix_missing_locations(code), name, "exec"), {"checked": checked})
+    assert checked == {claim.lineno for claim in claims} != set()
 
 
 def test_the_manual_names_all_that_is_public():

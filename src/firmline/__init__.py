@@ -3,22 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from firmline._extras import MissingExtraError as _MissingExtraError
+from firmline._base.extras import MissingExtraError as _MissingExtraError
 
 if TYPE_CHECKING:
     from firmline._assessment.certificate import Certificate
     from firmline._assessment.certify import certify
     from firmline._assessment.separation import Separation, check_separation
     from firmline._assessment.study import Assessment, assess
+    from firmline._base.notes import TableWarning
     from firmline._estimators.firm import FirmClassifier
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.masking import MaskMixupClassifier
     from firmline._estimators.mixup import MixupClassifier
-    from firmline._estimators.validation import TableWarning
-    from firmline._files.export import to_onnx
-    from firmline._files.model_file import load, save
+    from firmline._formats.export import to_onnx
+    from firmline._formats.model_file import load, save
     from firmline._objectives.mixing import Mixing
-    from firmline._report.report import Report, report
+    from firmline._workflow.report import Report, report
 
 __version__ = "0.1.0"
 
@@ -52,17 +52,17 @@ _HOMES = {
     "MaskMixupClassifier": "_estimators.masking",
     "Mixing": "_objectives.mixing",
     "MixupClassifier": "_estimators.mixup",
-    "Report": "_report.report",
+    "Report": "_workflow.report",
     "RobuCoPClassifier": "_estimators.laplace",
     "Separation": "_assessment.separation",
-    "TableWarning": "_estimators.validation",
+    "TableWarning": "_base.notes",
     "assess": "_assessment.study",
     "certify": "_assessment.certify",
     "check_separation": "_assessment.separation",
-    "load": "_files.model_file",
-    "report": "_report.report",
-    "save": "_files.model_file",
-    "to_onnx": "_files.export",
+    "load": "_formats.model_file",
+    "report": "_workflow.report",
+    "save": "_formats.model_file",
+    "to_onnx": "_formats.export",
 }
 
 

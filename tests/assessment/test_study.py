@@ -1,12 +1,16 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
 from sklearn import metrics
 
-from firmline import FirmClassifier, assess
+from firmline import FirmClassifier, assess, certify
 from firmline._assessment.performance import wilson_interval
 from firmline._assessment.resampling import _deal_folds
+from firmline._tables import prepared, schema
 from tests.support import blobs
 
 
@@ -156,3 +160,34 @@ def test_guessing_on_coin_tosses_is_estimated_near_a_half(is_balanced):
         errors.append(np.mean([y[folds == k] != (y[folds != k].mean() > 0.5) for k in range(10)]))
     # Stratified folds give 0.44. Some bias is left from tosses that balance exactly.
     assert np.mean(errors) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("route", [assess, certify])
+@pytest.mark.filterwarnings("ignore:.*are duplicates")
+def test_copies_are_judged_on_the_columns_that_the_model_sees(route):
+    X, y = blobs(30, 40, gap=0)
+    frame = named(np.tile(X, (10, 1))).assign(stamp=np.random.default_rng(0).random(300))
+    estimator = FirmClassifier(column_types={"stamp": "ignored"})
+    found = route(frame, np.tile(y, 10), estimator=estimator)
+    assert getattr(found, "certificate", found).error_bound > 0.5
+
+
+def test_cells_are_typed_once_but_levels_are_learnt_in_each_fold(monkeypatch):
+    typings, level_rows, type_cells, learn = [], [], prepared.type_cells, schema.learn_levels
+    monkeypatch.setattr(prepared, "type_cells", lambda *a: typings.append(1) or type_cells(*a))
+    monkeypatch.setattr(
+        schema, "learn_levels", lambda *a: level_rows.append(len(a[1])) or learn(*a)
+    )
+    X, y = blobs(100)
+    assess(named(X).assign(site=np.where(X[:, 0] > 0, "east", "west")), y)
+    assert (len(typings), sorted(level_rows)) == (1, [70, *[90] * 10, 100])
+
+
+def test_assessments_in_threads_leave_the_warning_filters_alone():
+    X, y = blobs(40)
+    assess(X, y)  # Importing a library may add filters of its own.
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: assess(X, y).performance, range(4)))
+    assert warnings.filters == before
+    assert all(each == found[0] for each in found)

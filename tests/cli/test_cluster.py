@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from firmline import FirmClassifier, MixupClassifier, RobuCoPClassifier, load
-from firmline._cli import fit_parts
+from firmline._cluster import files
 from firmline._solvers import rows
 from tests.support import blobs
 
@@ -88,7 +88,7 @@ def write_parts(n_rows, ending="parquet"):
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
 def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, ending, monkeypatch):
     monkeypatch.setattr(rows, "_PILOT_ROWS", 400)
-    monkeypatch.setattr(fit_parts, "_ASSESSED_ROWS", 300)
+    monkeypatch.setattr(files, "_ASSESSED_ROWS", 300)
     frame = write_parts(3000, ending)
     fit = ["fit", f"parts/*.{ending}", "--target", "outcome", "--drop", "c", "--json"]
     outcome = firmline(*fit, "--scheduler", cluster.scheduler_address)
@@ -120,7 +120,7 @@ RETYPINGS = {
 def test_files_may_give_a_column_different_types(
     firmline, cluster, monkeypatch, change, on_cluster
 ):
-    monkeypatch.setattr(fit_parts, "_ASSESSED_ROWS", 150)
+    monkeypatch.setattr(files, "_ASSESSED_ROWS", 150)
     days = np.arange(300) * 37 % 300
     seen = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
     frame = pd.DataFrame({"seen": seen, "y": 1 * (days >= 150)})
@@ -131,7 +131,7 @@ def test_files_may_give_a_column_different_types(
     outcome = firmline("fit", "parts", "--target", "y", *flags)
     assert outcome.code == 0, outcome.err
     model = load("parts.model.json")
-    assert (model.classes_.tolist(), model.column_types_) == ([0, 1], {"seen": "date"})
+    assert (str(model.classes_), model.column_types_) == ("[0 1]", {"seen": "date"})
     assert model.score(frame, frame["y"]) > 0.97
 
 
@@ -145,14 +145,14 @@ def test_dates_beside_numbers_are_refused_by_name(firmline, cluster, on_cluster)
 
 
 def test_a_rare_class_enlarges_the_sample(firmline, cluster, monkeypatch):
-    monkeypatch.setattr(fit_parts, "_ASSESSED_ROWS", 50)
+    monkeypatch.setattr(files, "_ASSESSED_ROWS", 50)
     X = blobs(2000, 2)[0]
     pd.DataFrame({"x": X[:, 0], "y": X[:, 0] > np.quantile(X[:, 0], 0.9)}).to_parquet("t.parquet")
     address = cluster.scheduler_address
     summary = json.loads(
         firmline("fit", "t.parquet", "--target", "y", "--json", "--scheduler", address).out
     )
-    assert summary["classes"] == [False, True]
+    assert json.dumps(summary["classes"]) == "[false, true]"
     assert 80 < sum(summary["confusion"][1]) < 120
 
 
@@ -174,7 +174,7 @@ def test_faults_get_one_message(firmline, cluster):
 
 
 def test_an_absent_scheduler_is_named(firmline, monkeypatch):
-    monkeypatch.setattr("firmline._cli.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("firmline._cluster.connection._CONNECT_SECONDS", 0.2)
     write_parts(800)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

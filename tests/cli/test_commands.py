@@ -110,7 +110,8 @@ def test_standard_input_and_vectors(firmline, monkeypatch):
     )
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(frame.to_parquet())))
     summary = json.loads(firmline("fit", "-", "--target", "y", "--json").out)
-    assert (list(summary["columns"]), summary["classes"]) == (["v[0]", "v[1]"], [False, True])
+    assert list(summary["columns"]) == ["v[0]", "v[1]"]
+    assert json.dumps(summary["classes"]) == "[false, true]"
     assert load("stdin.model.json").score(frame, frame["y"]) > 0.7
 
 
@@ -259,3 +260,15 @@ def test_help_and_import_load_nothing_heavy():
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode
         == 0
     )
+
+
+@pytest.mark.usefixtures("files")
+def test_a_fault_of_ours_is_not_blamed_on_the_table(firmline, monkeypatch):
+    def fail(*_, **__):
+        raise np.linalg.LinAlgError("no convergence")
+
+    monkeypatch.setattr("scipy.linalg.eigh", fail)
+    outcome = firmline("fit", "patients.csv", "--target", "outcome")
+    assert (outcome.code, outcome.err.count("\n")) == (1, 1)
+    assert outcome.err.startswith("internal error: LinAlgError: no convergence")
+    assert "patients.csv" not in outcome.err

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from firmline import FirmClassifier, load, save
-from firmline._files import batches, parquet
+from firmline._tables.files import batches, parquet
 from tests.support import blobs
 
 

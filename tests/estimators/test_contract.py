@@ -22,6 +22,7 @@ from firmline import (
     MaskMixupClassifier,
     MixupClassifier,
     RobuCoPClassifier,
+    TableWarning,
     load,
     save,
 )
@@ -105,9 +106,9 @@ def test_labels_are_only_names(model, names):
     X, y = blobs(n_classes=len(names))
     named = clone(model).fit(X, np.array(names)[y])
     plain = model.fit(X, y)
-    assert named.classes_.tolist() == sorted(names)
+    assert repr(named.classes_.tolist()) == repr(sorted(names))
     assert_allclose(named.predict_proba(X), plain.predict_proba(X)[:, np.argsort(names)], atol=1e-6)
-    assert_array_equal(named.predict(X), np.array(names)[plain.predict(X)])
+    assert_array_equal(named.predict(X), np.array(names)[plain.predict(X)], strict=True)
 
 
 def test_a_class_of_one_row_is_kept_with_one_warning(model):
@@ -230,3 +231,27 @@ def test_the_number_of_threads_changes_nothing(model):
         with threadpool_limits(n_threads, user_api="blas"):
             answers.append(clone(model).fit(X, y).predict_proba(X[:50]))
     assert_allclose(*answers, atol=1e-12)
+
+
+@pytest.mark.parametrize("keys", [("1", "2"), (1, 2)])
+def test_class_weights_find_labels_that_are_digits(model, keys):
+    X, y = blobs(gap=0.5)
+    named = clone(model).set_params(class_weight=dict(zip(keys, (1, 5), strict=True)))
+    expected = probabilities(model.set_params(class_weight={0: 1, 1: 5}), X, y, X)
+    assert_allclose(probabilities(named, X, np.array(["1", "2"])[y], X), expected)
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "message"), [({0: 1, 7: 2}, "names 7"), ({0: -1}, r"class_weight\[0\]")]
+)
+def test_a_bad_class_weight_is_named(model, class_weight, message):
+    with pytest.raises(ValueError, match=message):
+        model.set_params(class_weight=class_weight).fit(*blobs())
+
+
+def test_labels_that_look_alike_are_kept_with_a_warning_at_the_callers_line(model):
+    X, y = blobs(n_classes=3)
+    with pytest.warns(TableWarning, match="'Fine ' and 'fine' differ only in case") as caught:
+        model.fit(X, np.array(["fine", "Fine ", "ill"])[y])
+    assert [warning.filename for warning in caught] == [__file__]
+    assert model.classes_.tolist() == ["Fine ", "fine", "ill"]

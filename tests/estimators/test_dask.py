@@ -29,10 +29,11 @@ from firmline import (
     certify,
     check_separation,
 )
-from firmline._estimators.distributed import drawing, leaders
-from firmline._estimators.distributed.chunks import as_chunked
-from firmline._estimators.distributed.encoded import with_source
-from firmline._estimators.distributed.survey import Survey
+from firmline._cluster import drawing, leaders
+from firmline._cluster.dask_input import dask_chunks
+from firmline._cluster.survey import Survey
+from firmline._cluster.table_fit import with_source
+from firmline._estimators.firm import table_model_of
 from firmline._objectives import choice
 from firmline._solvers import rows
 from tests.support import blobs
@@ -140,13 +141,13 @@ def test_the_early_pilot_is_the_late_one_though_parts_differ_in_type(small_pilot
     pieces = [frame[start : start + 250] for start in range(0, 15_000, 250)]
     with dask.config.set({"dataframe.convert-string": False}):
         lazy = dd.from_map(lambda i: pieces[i], range(len(pieces)), meta=frame[:0])
-        table = as_chunked(lazy[["a", "site", "b"]], lazy["outcome"], None)
-    survey = Survey(table.chunks.map(with_source), 3, None)
+        chunks, _ = dask_chunks(lazy[["a", "site", "b"]], lazy["outcome"], None)
+    survey = Survey(chunks.map(with_source), 3, None)
     with monkeypatch.context() as patch:
         patch.delattr(drawing, "draw")
-        early = survey.pilot().sample
+        early = survey.pilot()
     survey._early = None
-    assert_array_equal(early.X.numbers, survey.pilot().sample.X.numbers)
+    assert_array_equal(early.X.numbers, survey.pilot().X.numbers)
 
 
 def mostly_idle(n_rows, n_classes):
@@ -238,7 +239,7 @@ def test_a_mixed_table_gives_one_model_for_any_partitions(small_pilot, n_rows, n
     other = fit_frame(model, dd.from_pandas(frame.sort_values("outcome"), 2, sort=False))
     expected = fit_frame(model, frame)
     assert one.column_types_ == expected.column_types_
-    assert one._target == "outcome"
+    assert table_model_of(one).target == "outcome"
     chances = one.predict_proba(frame)
     assert_allclose(chances, other.predict_proba(frame), atol=1e-6)
     assert np.abs(chances - expected.predict_proba(frame)).mean() < (1e-9 if n_rows < 400 else 0.03)
@@ -338,8 +339,10 @@ def test_labels_that_miss_the_shuffle_of_their_rows_get_a_warning():
     frame = pd.DataFrame({"x": X[:, 0], "y": y, "key": np.arange(200) * 7 % 50})
     lazy, expected = dd.from_pandas(frame, 4).shuffle("key"), clone(RAW).fit(X, y).coef_
     for labels in (lazy["y"].values, lazy["y"].compute()):
-        with pytest.warns(TableWarning, match="may not line up"):
-            as_chunked(lazy[["x"]].values, labels, None)
+        [note] = dask_chunks(lazy[["x"]].values, labels, None)[1]
+        assert "may not line up" in note.text
+    with pytest.warns(TableWarning, match="may not line up"):
+        clone(RAW).fit(lazy[["x"]], lazy["y"].compute())
     assert_allclose(clone(RAW).fit(lazy[["x"]], lazy["y"]).coef_, expected, atol=1e-6)
     kept = lazy.persist()
     assert_allclose(clone(RAW).fit(kept[["x"]].values, kept["y"].values).coef_, expected, atol=1e-6)

@@ -8,10 +8,10 @@ from scipy import sparse, special, stats
 from sklearn.metrics import log_loss
 
 from firmline import FirmClassifier, MixupClassifier, load, save
-from firmline._additive import blend
+from firmline._learners import blend
+from firmline._learners.discriminant import discriminant_models
 from firmline._matrices.entries import column_quantiles
 from firmline._objectives.base import Targets
-from firmline._solvers.discriminant import discriminant_models
 from tests.support import blobs, cosine, gaussian_model, numerical_gradient
 
 

@@ -13,10 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from firmline import BaLaBoostClassifier, RobuCoPClassifier, load, save
-from firmline._laplace.balaboost import BaLaBoostNewton
-from firmline._laplace.boosting import Booster
-from firmline._laplace.robucop import RobuCoP
-from firmline._laplace.row_tails import RowTails
+from firmline._learners.laplace.balaboost import BaLaBoostNewton
+from firmline._learners.laplace.boosting import Booster
+from firmline._learners.laplace.robucop import RobuCoP
+from firmline._learners.laplace.row_tails import RowTails
 from firmline._solvers.descent import Stopping
 from firmline.theory import laplace_kl, laplace_sum_density, laplace_sum_tail
 from tests.support import blobs, numerical_gradient, shared_table

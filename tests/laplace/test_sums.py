@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from firmline._laplace.row_tails import RowTails
+from firmline._learners.laplace.row_tails import RowTails
 from firmline.theory import laplace_kl, laplace_sum_density, laplace_sum_log_tail, laplace_sum_tail
 from tests.support import reference
 

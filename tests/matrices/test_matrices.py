@@ -4,12 +4,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from firmline._base.threads import map_blocks, row_threads
 from firmline._matrices.coordinates import coordinates_for
 from firmline._matrices.distinct import distinct_rows
 from firmline._matrices.implicit import ImplicitMatrix
 from firmline._matrices.moments import column_moments
 from firmline._matrices.stored import StoredMatrix
-from firmline._threads import map_blocks, row_threads
 
 generator = np.random.default_rng(0)
 X = generator.normal(2, 1, (9000, 70)) * (generator.random((9000, 70)) < 0.3)

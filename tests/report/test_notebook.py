@@ -1,5 +1,6 @@
 """What a notebook shows, and the report from Python."""
 
+import base64
 import html
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from firmline import FirmClassifier, MixupClassifier, report
+from firmline._report import plots
 from tests.support import blobs
 
 MARKUP = "<script>alert(1)</script>"
@@ -68,3 +70,31 @@ def test_an_estimator_shows_what_it_learnt_once_it_is_fitted(table):
 def test_a_bad_path_is_refused_before_the_work(tmp_path):
     with pytest.raises(FileNotFoundError):
         report(None, None, tmp_path / "absent" / "page.html")
+
+
+def test_labels_are_tidied_as_the_command_tidies_them_and_rows_keep_their_places():
+    X, y = blobs(60, 2, gap=6)
+    labels = np.array(["fine", "ill"], dtype=object)[y]
+    labels[np.flatnonzero(y == 0)[:3]] = "Fine "
+    labels[[20, 21]], labels[50] = [None, "N/A"], ["ill", "fine"][y[50]]
+    found = report(X, labels, estimator=FirmClassifier(positive="FINE"))
+    assessment = found.assessment
+    assert assessment.model.classes_.tolist() == ["fine", "ill"]
+    assert assessment.performance.detection.positive == "fine"
+    assert "counted as one class" in found.html
+    assert "Set aside 2 rows" in found.html
+    assert np.flatnonzero(np.isnan(assessment.probabilities[:, 0])).tolist() == [20, 21]
+    assert [doubt.row for doubt in assessment.suspects.labels] == [50]
+
+
+@pytest.mark.parametrize("names", [["1", "2"], [1.0, 2.0], [False, True]])
+def test_labels_keep_their_type(names):
+    X, y = blobs(30, 2)
+    assert repr(report(X, np.array(names)[y]).assessment.model.classes_.tolist()) == repr(names)
+
+
+def test_pictures_keep_characters_that_matplotlib_lacks():
+    address = plots.bars(["東京", "⠁a"], {"x": np.array([1.0, -1.0])}, 2)
+    picture = base64.b64decode(address.partition(",")[2]).decode()
+    assert ">東京<" in picture
+    assert ">⠁a<" in picture

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import optimize, special, stats
 
-from firmline._types import Floats, Integers
+from firmline._base.types import Floats, Integers
 
 
 def invert_kl(mean: float, budget: float) -> float:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from firmline._display import notebook_html
-from firmline._wording import counted, percent, percent_up
+from firmline._base.display import notebook_html
+from firmline._base.wording import counted, percent, percent_up
 
 
 @dataclass(frozen=True)

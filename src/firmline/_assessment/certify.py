@@ -1,24 +1,25 @@
 """Train a model, and bound its true error."""
 
-import warnings
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import clone
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 
 from firmline._assessment.bounds import clopper_pearson, error_bound, group_means
 from firmline._assessment.certificate import Certificate
-from firmline._assessment.copies import copy_groups, table_rows
 from firmline._assessment.pac_bayes import certify_pac_bayes
+from firmline._assessment.subjects import Subject, subject_for
+from firmline._base.arguments import require_in_memory
+from firmline._base.errors import InputError
+from firmline._base.notes import Note, warn_of
+from firmline._base.types import Integers
+from firmline._base.wording import percent
 from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.validation import LoneRowWarning, check_labels
-from firmline._features.categories import level_keys
-from firmline._features.source import Source, as_source, require_in_memory
-from firmline._types import Integers
-from firmline._wording import percent
+from firmline._estimators.laplace import RobuCoPClassifier
+from firmline._tables.labels import lookalike_notes
+from firmline._tables.prepared import number_groups
 
 # Above this share of copies, the rows cannot pass for independent.
 _MANY_COPIES = 0.15
@@ -80,72 +81,83 @@ def certify(
     """
     for name, share in (("delta", delta), ("test_size", test_size)):
         if not isinstance(share, Real) or not 0 < float(share) < 1:
-            raise ValueError(f"{name} must be a number between 0 and 1; got {share!r}.")
+            raise InputError(f"{name} must be a number between 0 and 1; got {share!r}.")
     if method not in ("holdout", "pac-bayes"):
-        raise ValueError(f"method must be 'holdout' or 'pac-bayes'; got {method!r}.")
+        raise InputError(f"method must be 'holdout' or 'pac-bayes'; got {method!r}.")
     require_in_memory(X)
     require_in_memory(unlabelled)
-    n_rows = _n_rows(X)
-    labels = check_labels(y, n_rows, None, None)
-    classes, truth = labels.classes, labels.codes
+    if method == "pac-bayes" and estimator is not None:
+        raise InputError("method='pac-bayes' fits its own model. Use 'holdout' for an estimator.")
+    if estimator is None:
+        estimator = FirmClassifier() if method == "holdout" else RobuCoPClassifier()
+    subject = subject_for(estimator, X, y)
+    classes, truth = subject.classes, subject.truth
     if method == "pac-bayes" and len(classes) > 2:
-        raise ValueError(
+        raise InputError(
             f"The PAC-Bayes bound covers two classes, and y has {len(classes)}. "
             "Use method='holdout', which covers any number."
         )
-    if method == "pac-bayes" and estimator is not None:
-        raise ValueError("method='pac-bayes' fits its own model. Use 'holdout' for an estimator.")
-
-    numbers = np.arange(n_rows) if groups is None else number_groups(groups, n_rows)
-    copies = _many_copies(X, truth) if groups is None else None
-    if numbers.max() == 0:
-        raise ValueError("All the rows are in one group, and a certificate needs at least two.")
-    # The split must not look at the labels, so it is not stratified.
-    ranks = check_random_state(random_state).permutation(numbers.max() + 1)[numbers]
+    numbers = None if groups is None else number_groups(groups, len(truth))
+    split = random_split(subject, numbers, random_state)
     if method == "pac-bayes":
-        return certify_pac_bayes(X, classes, truth, ranks, copies, delta, unlabelled)
-    estimator = FirmClassifier() if estimator is None else estimator
-    n_tested = int(np.clip(round(test_size * (ranks.max() + 1)), 1, ranks.max()))
-    named = y if hasattr(y, "name") else classes[truth]
-    return _certify_holdout(estimator, X, named, truth, ranks, copies, n_tested, delta, unlabelled)
+        found = certify_pac_bayes(X, classes, truth, split.ranks, split.copies, delta, unlabelled)
+    else:
+        found = certify_holdout(subject, split, delta, test_size, unlabelled)
+    warn_of([*lookalike_notes(classes), *split.notes(), *subject.notes])
+    return found
 
 
-def number_groups(groups: Any, n_rows: int) -> Integers:
-    """Number the groups from 0. A row with no group is a group by itself."""
-    values = np.asarray(groups, dtype=object)
-    if values.shape != (n_rows,):
-        raise ValueError(f"groups has shape {values.shape}, but X has {n_rows} rows.")
-    source = as_source(values[:, None])
-    keys = level_keys(source.text(source.names[0]), exact_case=True)
-    is_gap = (keys == "").to_numpy()
-    ranks = np.where(is_gap, n_rows + 1 + np.arange(n_rows), keys.rank("dense").to_numpy())
-    return np.unique(ranks, return_inverse=True)[1]
+@dataclass(frozen=True)
+class Split:
+    """`ranks` numbers each row's group, in a random order that the data had no part in.
 
+    `copies` has a number that the copies of a row share, if there are too many to ignore.
+    """
 
-def _certify_holdout(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    truth: Integers,
-    ranks: Integers,
-    copies: Integers | None,
-    n_tested: int,
-    delta: float,
-    unlabelled: Any,
-) -> Certificate:
-    training, tested = np.flatnonzero(ranks >= n_tested), np.flatnonzero(ranks < n_tested)
-    guessing_error = float(1 - np.bincount(truth).max() / len(truth))
-    if len(np.unique(truth[training])) < 2:
-        return Certificate(
-            clone(estimator).fit(X, y), 1.0, delta, "holdout", 0, None, guessing_error
+    ranks: Integers
+    copies: Integers | None
+
+    def notes(self) -> list[Note]:
+        if self.copies is None:
+            return []
+        text = (
+            f"{percent(_copied_share(self.copies))} of the rows are duplicates of other rows, so "
+            "they may not be independent, and the bound was widened to allow for that. Remove "
+            "them or pass groups; if they really are separate cases, pass groups=range(len(y))."
         )
+        return [Note(text)]
 
-    with warnings.catch_warnings():
-        # The split is ours, so what it does to a small class is not the caller's to fix.
-        warnings.simplefilter("ignore", LoneRowWarning)
-        warnings.filterwarnings("ignore", ".*that training did not")
-        model = clone(estimator).fit(_take(X, training), _take(y, training))
-        mistakes = 1.0 * (model.predict(_take(X, tested)) != np.asarray(y)[tested])
+
+def random_split(subject: Subject, groups: Integers | None, random_state: Any = 0) -> Split:
+    copies = None
+    if groups is None:
+        groups, copies = np.arange(len(subject.truth)), subject.copies()
+        copies = copies if _copied_share(copies) > _MANY_COPIES else None
+    if groups.max() == 0:
+        raise InputError("All the rows are in one group, and a certificate needs at least two.")
+    # The split must not look at the labels, so it is not stratified.
+    return Split(check_random_state(random_state).permutation(groups.max() + 1)[groups], copies)
+
+
+def certify_holdout(
+    subject: Subject,
+    split: Split,
+    delta: float = 0.05,
+    test_size: float = 0.3,
+    unlabelled: Any = None,
+) -> Certificate:
+    truth, ranks, copies = subject.truth, split.ranks, split.copies
+    n_tested = int(np.clip(round(test_size * (ranks.max() + 1)), 1, ranks.max()))
+    training, tested = np.flatnonzero(ranks >= n_tested), np.flatnonzero(ranks < n_tested)
+    guessing_error, every_row = (
+        float(1 - np.bincount(truth).max() / len(truth)),
+        np.arange(len(truth)),
+    )
+    if len(np.unique(truth[training])) < 2:
+        return Certificate(subject.fit(every_row), 1.0, delta, "holdout", 0, None, guessing_error)
+
+    model = subject.fit(training)
+    mistakes = 1.0 * (subject.predict(model, tested) != subject.classes[truth[tested]])
     test_delta = delta if unlabelled is None else delta / 2
     bound = error_bound(mistakes, ranks[tested], test_delta)
     if copies is not None:
@@ -158,39 +170,13 @@ def _certify_holdout(
         bound = max(bound, float(on_new))
     disagreement = None
     if unlabelled is not None:
-        tested_model, model = model, clone(estimator).fit(X, y)
-        differs = tested_model.predict(unlabelled) != model.predict(unlabelled)
-        disagreement = clopper_pearson(int(differs.sum()), len(differs), delta / 2)
+        tested_model, model = model, subject.fit(every_row)
+        before, after = (subject.predict_new(each, unlabelled) for each in (tested_model, model))
+        disagreement = clopper_pearson(int((before != after).sum()), len(after), delta / 2)
         bound = min(bound + disagreement, 1.0)
     seen = float(group_means(mistakes, ranks[tested]).mean())
     return Certificate(model, bound, delta, "holdout", n_tested, seen, guessing_error, disagreement)
 
 
-def _many_copies(X: Any, truth: Integers) -> Integers | None:
-    """Numbers that the copies of a row share, if there are too many copies to ignore."""
-    rows = table_rows(X)
-    copies = np.arange(len(truth)) if rows is None else copy_groups(rows, truth)
-    share = 1 - (copies.max() + 1) / len(truth)
-    if share <= _MANY_COPIES:
-        return None
-    warnings.warn(
-        f"{percent(share)} of the rows are duplicates of other rows, so they may not be "
-        "independent, and the bound was widened to allow for that. Remove them or pass groups; "
-        "if they really are separate cases, pass groups=range(len(y)).",
-        UserWarning,
-        stacklevel=3,
-    )
-    return copies
-
-
-def _n_rows(X: Any) -> int:
-    if isinstance(X, Source):
-        return X.n_rows
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
-
-
-def _take(table: Any, rows: Integers) -> Any:
-    if isinstance(table, Source):
-        return table.take(rows)
-    # Despite its name, _safe_indexing is in scikit-learn's documented API.
-    return _safe_indexing(table.tocsr() if sparse.issparse(table) else table, rows)
+def _copied_share(copies: Integers) -> float:
+    return float(1 - (copies.max() + 1) / len(copies))

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from firmline._features.schema import MEASURED, Encoded, Schema
+from firmline._base.types import Floats, Numbers
 from firmline._matrices.implicit import ImplicitMatrix
 from firmline._matrices.moments import column_moments
-from firmline._types import Floats, Numbers
+from firmline._tables.cells import MEASURED
+from firmline._tables.schema import Encoded, Schema
 
 _MOST_REDUNDANCY_COLUMNS = 1500
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from firmline._assessment.performance import Performance
 from firmline._assessment.separation import Separation
-from firmline._features.schema import MEASURED, Encoded, Schema
+from firmline._base.types import Floats, Integers
+from firmline._base.wording import counted, listed, percent, percent_span, quoted
 from firmline._matrices.distinct import distinct_rows
 from firmline._matrices.entries import dense, side_by_side
-from firmline._types import Floats, Integers, Numbers
-from firmline._wording import counted, listed, percent, percent_span, quoted
+from firmline._tables.cells import MEASURED
+from firmline._tables.prepared import PreparedTable
+from firmline._tables.schema import Encoded, Schema
 
 _FEWEST_CLASS_ROWS = 10
 _FEWEST_ROWS_TO_JUDGE_A_LEAK = 20
@@ -71,9 +72,11 @@ def _error_from_one_column(values: Floats, truth: Integers) -> float:
     return float(wrong / len(truth))
 
 
-def repeats(rows: Numbers, identities: list[pl.Series], truth: Integers) -> list[Finding]:
+def repeats(table: PreparedTable) -> list[Finding]:
     """Rows that are equal more often than chance explains. Different names tell rows apart."""
-    ranks = [cells.fill_null("").rank("dense").to_numpy()[:, None] for cells in identities]
+    rows, truth, positions = table.encoded.comparable(), table.rows.labels, table.positions
+    identities = (table.source.text(name) for name in table.schema.of("identifier"))
+    ranks = [cells.fill_null("").rank("dense").to_numpy()[positions, None] for cells in identities]
     rows = side_by_side([rows, *ranks], as_sparse=sparse.issparse(rows)) if ranks else rows
     distinct = distinct_rows(rows, np.zeros_like(truth), np.ones(len(truth)))
     same = distinct.merged_into
@@ -87,13 +90,13 @@ def repeats(rows: Numbers, identities: list[pl.Series], truth: Integers) -> list
             f"The table has {counted(len(later), 'duplicate row')}, equal to an earlier row in "
             "the label and in every column used."
         )
-        findings.append(Finding("duplicates", text, later.tolist()))
+        findings.append(Finding("duplicates", text, positions[later].tolist()))
     if len(clashing):
         text = (
             f"{len(clashing):,} rows are contradictory: each equals another in every column "
             "used, but has a different label."
         )
-        findings.append(Finding("contradictions", text, clashing.tolist()))
+        findings.append(Finding("contradictions", text, positions[clashing].tolist()))
     return findings
 
 

@@ -5,28 +5,25 @@ predicts, not what causes. The bootstrap reweights whole groups of rows and refi
 member of the blend at its chosen penalty, each member as often as its weight says.
 """
 
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
 
-from firmline._additive.blend import Ingredient
-from firmline._additive.candidates import refit
-from firmline._additive.effects import indicator_functions, number_functions
-from firmline._additive.views import view_matrix
-from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.single_method import linear_model
-from firmline._features.dates import days_as_text
-from firmline._features.schema import MEASURED, Encoded
+from firmline._base.threads import row_threads
+from firmline._base.types import Floats, Integers
+from firmline._learners.learner import Features
+from firmline._learners.table_fit import TableFit
 from firmline._matrices.entries import column_quantiles
-from firmline._objectives.base import Targets
-from firmline._solvers.calibration import calibrate
 from firmline._solvers.minimise import stratified_rows
-from firmline._solvers.rows import Rows, Sample
-from firmline._threads import row_threads
-from firmline._types import Floats, Integers, Numbers
+from firmline._tables.cells import MEASURED
+from firmline._tables.columns.dates import days_as_text
+from firmline._tables.prepared import PreparedTable
+from firmline._tables.schema import Encoded
+from firmline._terms.decision import Decision
+from firmline._terms.explanation import explanation_of
+from firmline._terms.formula import Formula
+from firmline._terms.probes import indicator_probes, number_probes, stacked_probes
 
 MOST_COLUMNS = 100
 MOST_LEVELS = 10
@@ -52,95 +49,64 @@ class OddsRatio:
 
 
 def odds_ratios(
-    model: FirmClassifier, encoded: Encoded, targets: Targets, groups: Integers
+    fit: TableFit, table: PreparedTable, decision: Decision, groups: Integers
 ) -> list[OddsRatio]:
     """For the most important columns in order, and the commonest levels of each category."""
-    described, contrasts = [], []
-    for name in list(model.explain().importance)[:MOST_COLUMNS]:
-        if name not in model._schema.vocabularies:
-            values, functions = _compared(model, encoded, name)
+    described, probes, references = [], [], []
+    for name in list(explanation_of(fit.model).importance)[:MOST_COLUMNS]:
+        if name not in table.schema.vocabularies:
+            values, own = _compared(table, name)
             described += [(name, value, values[0]) for value in values[1:]]
-            contrasts.append(functions[1:] - functions[[0] * (len(values) - 1)])
+            probes.append(own[1:])
+            references.append(own[np.zeros(len(values) - 1, dtype=int)])
     if not described:
         return []
-    contrast = sparse.vstack(contrasts, format="csr")
-    sign = 1 if model._decision_rule(model.classes_)[0] else -1
-    logs = sign * (contrast @ model._additive.coef)[:, 0]
-    margins = stats.t.ppf(0.975, _RESAMPLES - 1) * _standard_errors(
-        model, encoded, targets, groups, contrast
-    )
+    both = stacked_probes(probes + references)
+
+    def log_ratios(formula: Formula) -> Floats:
+        return decision.sign * np.subtract(*np.split(formula.scores(both)[:, 0], 2))
+
+    logs = log_ratios(fit.model.formula)
+    refits, scale = _refits(fit, table, groups)
+    errors = scale * np.std([log_ratios(formula) for formula in refits], axis=0, ddof=1)
+    margins = stats.t.ppf(0.975, _RESAMPLES - 1) * errors
     numbers = np.exp(np.clip(np.c_[logs, logs - margins, logs + margins], -700, 700)).tolist()
     return [OddsRatio(*about, *figures) for about, figures in zip(described, numbers, strict=True)]
 
 
-def _compared(
-    model: FirmClassifier, encoded: Encoded, name: str
-) -> tuple[list[float | str | None], Numbers]:
-    """The reference and then the values to compare with it, and their rows of the expansion."""
-    schema, basis = model._schema, model._additive.basis
+def _compared(table: PreparedTable, name: str) -> tuple[list[float | str | None], Encoded]:
+    """The reference and then the values to compare with it, and a probe for each."""
+    schema = table.schema
     if name in schema.levels:
         levels = schema.levels[name]
         order = np.argsort(-np.array(levels.shares), kind="stable")[:MOST_LEVELS]
         # A bootstrap cannot see the doubt in a level of a few rows that all agree.
-        order = order[: max(1, (np.array(levels.shares) * encoded.measures.shape[0] > 4.5).sum())]
-        return [levels.names[i] for i in order], indicator_functions(schema, basis, name)[order]
-    column = encoded.measures[:, [schema.of(*MEASURED).index(name)]]
-    ends = column_quantiles(column, np.ones(column.shape[0]), np.array([0.25, 0.75, 0, 1]))[:, 0]
+        order = order[: max(1, (np.array(levels.shares) * len(table.rows) > 4.5).sum())]
+        return [levels.names[i] for i in order], indicator_probes(schema, name)[order]
+    column = table.encoded.measures[:, [schema.of(*MEASURED).index(name)]]
+    ends = column_quantiles(column, table.rows.counts, np.array([0.25, 0.75, 0, 1]))[:, 0]
     values = ends[:2] if ends[0] < ends[1] else ends[2:]
     if values[0] == values[1]:  # Whether it is filled in is all that such a column says.
         values[1] = np.nan
     show = days_as_text if name in schema.day_first else float
     shown = [None if np.isnan(value) else show(value) for value in values]
-    return shown, number_functions(schema, basis, name, values)
+    return shown, number_probes(schema, name, values)
 
 
-def _standard_errors(
-    model: FirmClassifier, encoded: Encoded, targets: Targets, groups: Integers, contrast: Numbers
-) -> Floats:
-    n_rows = len(groups)
-    near = np.delete(np.arange(n_rows), model._additive.far_rows)
-    rows = near[stratified_rows(targets.take(near), _MOST_ROWS)]
-    groups, targets = np.unique(groups[rows], return_inverse=True)[1], targets.take(rows)
-    expansion = model._additive.basis.expand(encoded.take(rows))
-    members = model._additive.ingredients
-    shares = np.cumsum([member.weight for member in members])
+def _refits(fit: TableFit, table: PreparedTable, groups: Integers) -> tuple[list[Formula], float]:
+    """The bootstrap's fits, and the factor from their spread to that of a fit on all the rows."""
+    near = np.flatnonzero(~fit.blend.is_far)
+    chosen = near[stratified_rows(table.rows.targets.take(near), _MOST_ROWS)]
+    groups = np.unique(groups[chosen], return_inverse=True)[1]
+    rows = table.rows.with_columns(Features(table.encoded, fit.blend.basis)).take(chosen)
+    ingredients = fit.blend.ingredients
+    shares = np.cumsum([each.choice.weight for each in ingredients])
     turns = np.searchsorted(shares, (np.arange(_RESAMPLES) + 0.5) / _RESAMPLES).tolist()
     # Exponential weights (Rubin's bootstrap) never lose a class, however rare.
     draws = np.random.default_rng(0).exponential(size=(_RESAMPLES, groups.max() + 1))
-    with row_threads(), warnings.catch_warnings(action="ignore"):
-        fits = {turn: _refitter(model, members[turn], expansion, targets) for turn in set(turns)}
-        resampled = [
-            contrast @ fits[turn](targets.weights * draw[groups])
-            for turn, draw in zip(turns, draws, strict=True)
-        ]
-    # From a subsample, the spread scales to all the rows, or to all the groups if it is theirs.
-    scale = np.sqrt(len(rows) / len(near)) if groups.max() + 1 > 0.9 * len(rows) else 1
-    return np.std(resampled, axis=0, ddof=1) * scale
-
-
-def _refitter(
-    model: FirmClassifier, member: Ingredient, expansion: Numbers, targets: Targets
-) -> Callable[[Floats], Floats]:
-    """A map from row weights to coefficients on the expansion."""
-    if member.view is None:
-        sample = Sample(expansion, targets.labels, targets.weights, np.ones(2))
-
-        def fit_as_asked(weights: Floats) -> Floats:
-            reweighted = replace(sample, sample_weights=weights / weights.mean())
-            return linear_model(model.method, reweighted)[0][:, 0]
-
-        return fit_as_asked
-    view = view_matrix(member.view, model._additive.basis, expansion, targets.weights)
-    columns, ones = expansion @ view, np.ones(len(targets.labels))
-
-    def fit(weights: Floats) -> tuple[Floats, float]:
-        reweighted = Targets(targets.labels, weights / weights.sum(), 2)
-        coef, intercept = refit(member.learner, Rows(columns, reweighted, ones), member.l2)
-        slope = calibrate(
-            columns @ coef + intercept, reweighted, len(ones), limits=(0.01, 100)
-        ).slope
-        return view @ coef[:, 0], slope
-
-    # The slope on fitted scores is too steep, but it varies as the honest one does.
-    usual_slope = fit(targets.weights)[1]
-    return lambda weights: np.multiply(*fit(weights)) * member.slope / usual_slope
+    with row_threads():
+        refit = {turn: ingredients[turn].refitter(rows) for turn in set(turns)}
+        formulas = [refit[turn](draw[groups]) for turn, draw in zip(turns, draws, strict=True)]
+    # A subsample of rows that are mostly their own groups varies more than all of them would.
+    is_by_row = groups.max() + 1 > 0.9 * len(chosen)
+    return formulas, (len(chosen) / len(near)) ** 0.5 if is_by_row else 1

@@ -13,19 +13,19 @@ import numpy as np
 
 from firmline._assessment.bounds import group_means, mean_bound, pac_bayes_bound
 from firmline._assessment.certificate import Certificate
-from firmline._estimators.laplace import RobuCoPClassifier
-from firmline._estimators.validation import check_numbers
-from firmline._laplace.fit import SLOPE_LIMITS, LaplaceFit, default_c
-from firmline._laplace.learner import Posterior
-from firmline._laplace.robucop import RobuCoP
-from firmline._laplace.row_tails import RowTails
-from firmline._laplace.scaling import Scaling, trimmed_scaling
-from firmline._laplace.sums import divergence
+from firmline._base.threads import row_threads
+from firmline._base.types import Flags, Floats, Integers, Numbers
+from firmline._estimators.laplace import RobuCoPClassifier, adopt_posterior
+from firmline._learners.laplace.fit import SLOPE_LIMITS, LaplaceFit, default_c
+from firmline._learners.laplace.posterior import Posterior
+from firmline._learners.laplace.robucop import RobuCoP
+from firmline._learners.laplace.row_tails import RowTails
+from firmline._learners.laplace.scaling import Scaling, trimmed_scaling
+from firmline._learners.laplace.sums import divergence
 from firmline._objectives.base import Targets
 from firmline._solvers.calibration import calibrate
 from firmline._solvers.descent import Stopping
-from firmline._threads import row_threads
-from firmline._types import Flags, Floats, Integers, Numbers
+from firmline._tables.matrix import check_numbers
 
 _MOST_SCALING_GROUPS = 100
 # Stretching the mean changes the bound but not the classifier, and the search is free.
@@ -114,7 +114,7 @@ def certify_pac_bayes(
     slope = calibrate(scores[:, None], targets, len(truth), intercept=False, limits=limits).slope
     c = default_c(route.features.shape[1], len(truth))
     fit = LaplaceFit(route.scaling, [best.posterior], np.array([factor * slope]), np.zeros(1), c)
-    model._adopt(classes, fit)
+    adopt_posterior(model, classes, fit)
     return Certificate(
         model,
         min(bound, 1.0),

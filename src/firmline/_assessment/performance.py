@@ -7,9 +7,10 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from firmline._display import notebook_html
-from firmline._types import Flags, Floats, Integers
-from firmline._wording import percent, percent_span
+from firmline._base.display import notebook_html
+from firmline._base.types import Flags, Floats, Integers
+from firmline._base.wording import percent, percent_span
+from firmline._terms.decision import Decision
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class Performance:
         return notebook_html("", ("Measure", "Value (95% interval)"), rows)
 
 
-def measure(answers: Answers, model: Any, worth: float = 1) -> Performance:
+def measure(
+    answers: Answers, classes: np.ndarray, decision: Decision, worth: float = 1
+) -> Performance:
     """`worth` is the share of an independent row that each answer counts for."""
     n_rows, n_classes = answers.log_probabilities.shape
     cells = answers.truth * n_classes + answers.predicted
@@ -96,14 +99,16 @@ def measure(answers: Answers, model: Any, worth: float = 1) -> Performance:
         auc=float(np.mean(areas)) if areas else None,
         log_loss=float(-answers.log_probabilities[np.arange(n_rows), answers.truth].mean()),
         confusion=confusion.tolist(),
-        detection=_detection(confusion, model, worth) if n_classes == 2 else None,
+        detection=_detection(confusion, classes.tolist(), decision, worth)
+        if n_classes == 2
+        else None,
     )
 
 
-def _detection(confusion: Integers, model: Any, worth: float) -> Detection:
-    classes = model.classes_.tolist()
-    named, threshold = getattr(model, "positive", None), getattr(model, "threshold", None)
-    positive = 1 if named is None else classes.index(named)
+def _detection(
+    confusion: Integers, classes: list[Any], decision: Decision, worth: float
+) -> Detection:
+    positive, threshold = decision.positive, decision.threshold
 
     def share(label: int, counts: Integers) -> Interval | None:
         total = int(counts.sum())
@@ -134,8 +139,8 @@ def row_worth(mistakes: Flags, groups: Integers) -> float:
 
 
 def wilson_interval(share: float, n_rows: float) -> Interval:
-    spread = stats.norm.ppf(0.975) ** 2 / n_rows
-    middle = (share + spread / 2) / (1 + spread)
-    half = np.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    pull = stats.norm.ppf(0.975) ** 2 / n_rows
+    middle = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     low, high = np.clip([min(middle - half, share), max(middle + half, share)], 0, 1).tolist()
     return Interval(float(share), low, high)

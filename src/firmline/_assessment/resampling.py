@@ -1,20 +1,17 @@
 """Answers for every row from a model that has not seen it, with the whole fit repeated."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from firmline._assessment.copies import copy_groups
 from firmline._assessment.performance import Answers, Performance, measure, row_worth
-from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.validation import check_labels
-from firmline._features.encoding import encode
-from firmline._features.source import Source, as_source
-from firmline._types import Integers
+from firmline._base.types import Floats, Integers
+from firmline._learners.table_fit import TableSettings, fit_table
+from firmline._objectives.logistic import log_probabilities
+from firmline._solvers.folds import Fold, Folds, held_out_scores
+from firmline._tables.prepared import PreparedTable
+from firmline._terms.decision import Decision
 
 # Called with the number of steps done and the number in all.
 Progress = Callable[[int, int], None]
@@ -32,27 +29,27 @@ class CrossValidation:
 
 
 def cross_validate(
-    model: FirmClassifier,
-    X: Any,
-    y: Any,
-    groups: Integers | None = None,
+    table: PreparedTable,
+    settings: TableSettings,
+    decision: Decision,
+    groups: Integers,
     progress: Progress = lambda done, total: None,
 ) -> CrossValidation:
-    """`model` is already fitted to X and y. Without `groups`, copies are kept together."""
-    source, schema = as_source(X), model._schema
-    truth = check_labels(y, source.n_rows, None, None).codes
-    if groups is None:
-        groups = copy_groups(
-            encode(schema, source, model.decimal, model.day_first).comparable(), truth
-        )
-    # Types owe nothing to the labels, and a fold has less to tell them by than the whole table.
-    types = {name: kind for name, kind in model.column_types_.items() if name in source.texts}
-    settled = types | dict.fromkeys(schema.of("identifier"), "ignored")
-    template = clone(model).set_params(column_types={**(model.column_types or {}), **settled})
-    folds = _deal_folds(truth, groups, fold_count(len(truth)))
-    answers = _held_out_answers(template, model.classes_, source, truth, folds, progress)
+    """Rows of one group stay in one fold."""
+    truth, n_folds = table.rows.labels, fold_count(len(table.rows))
+    folds = Folds(_deal_folds(truth, groups, n_folds), np.zeros(len(truth))).split(n_folds)
+
+    def answer(fold: Fold) -> Floats:
+        progress(fold.number, len(folds))
+        return _log_probabilities(table, settings, fold)
+
+    logs = held_out_scores(folds, answer)
+    progress(len(folds), len(folds))
+    answers = Answers(truth, decision.decide(np.diff(logs) if logs.shape[1] == 2 else logs), logs)
     worth = row_worth(answers.predicted != truth, groups) / _VARIANCE_INFLATION
-    return CrossValidation(answers, measure(answers, model, worth), len(np.unique(folds)))
+    return CrossValidation(
+        answers, measure(answers, table.rows.classes, decision, worth), len(folds)
+    )
 
 
 def fold_count(n_rows: int) -> int:
@@ -66,42 +63,27 @@ def _deal_folds(truth: Integers, groups: Integers, n_folds: int) -> Integers:
     Groups are numbered from 0. Their numbers decide the deal, not the order of the rows.
     """
     # Folds with the table's own class shares would reward a model for learning a chance
-    # imbalance, by five points at 40 rows. So only rare classes are spread out on purpose,
+    # imbalance, by five points at 40 rows. So only rare classes are dealt out evenly,
     # unless the classes are equal in size and so evidently by design.
     counts, sizes = np.bincount(truth), np.bincount(groups)
-    is_spread = (counts < n_folds) | (np.ptp(counts) <= 1)
+    is_dealt_evenly = (counts < n_folds) | (np.ptp(counts) <= 1)
     classes = np.zeros(len(sizes), dtype=int)
-    np.maximum.at(classes, groups, np.where(is_spread[truth], truth, -1) + 1)
+    np.maximum.at(classes, groups, np.where(is_dealt_evenly[truth], truth, -1) + 1)
     shuffled = np.random.RandomState(0).permutation(len(sizes))
     folds = np.empty(len(sizes), dtype=int)
     folds[np.lexsort((shuffled, -sizes, classes))] = np.arange(len(sizes)) % n_folds
     return folds[groups]
 
 
-def _held_out_answers(
-    template: Any,
-    classes: np.ndarray,
-    source: Source,
-    truth: Integers,
-    folds: Integers,
-    progress: Progress,
-) -> Answers:
+def _log_probabilities(table: PreparedTable, settings: TableSettings, fold: Fold) -> Floats:
+    truth = table.rows.labels
     # A class absent from a fold's training rows gets the chance of half a row.
-    logs = np.full((len(truth), len(classes)), np.log(0.5 / len(truth)))
-    predicted = np.empty_like(truth)
-    numbers = np.unique(folds)
-    for done, fold in enumerate(numbers):
-        progress(done, len(numbers))
-        training, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        seen = np.unique(truth[training] if len(training) else truth[:1])
-        if len(seen) == 1:
-            logs[held, seen[0]], predicted[held] = 0, seen[0]
-            continue
-        # Whatever is odd about the table was said when the model saw all of it.
-        with warnings.catch_warnings(action="ignore"):
-            refit = clone(template).fit(source.take(training), classes[truth[training]])
-            decided, part = refit._answers(source.take(held))
-        logs[np.ix_(held, seen)], predicted[held] = part, seen[decided]
-    progress(len(numbers), len(numbers))
-    logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
-    return Answers(truth, predicted, logs)
+    logs = np.full((len(fold.held), len(table.rows.classes)), np.log(0.5 / len(truth)))
+    seen = np.unique(truth[fold.training] if len(fold.training) else truth[:1])
+    if len(seen) == 1:
+        logs[:, seen] = 0
+    else:
+        # Whatever is odd about the table was noted when the model saw all of it.
+        model = fit_table(table.take(fold.training, settings.class_weight), settings).model
+        logs[:, seen] = log_probabilities(model.cell_scores(table.rows.X[fold.held]))
+    return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))

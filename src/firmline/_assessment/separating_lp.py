@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from firmline._types import Flags, Floats, Integers, Numbers
+from firmline._base.types import Flags, Floats, Integers, Numbers
 
 _FIRST_ROWS = 600
 _MOST_SPAN_COLUMNS = 2000

@@ -14,16 +14,16 @@ from firmline._assessment.separating_lp import (
     sparsest_weights,
     widest_witness,
 )
-from firmline._display import notebook_html
-from firmline._estimators.validation import check_labels
-from firmline._features.encoding import encode
-from firmline._features.inference import Reading, infer_schema
-from firmline._features.source import as_source
-from firmline._laplace.learner import scaled_rows
-from firmline._laplace.row_tails import row_lengths
-from firmline._laplace.scaling import trimmed_scaling
-from firmline._types import Flags, Floats, Integers, Numbers
-from firmline._wording import counted, listed, percent, quoted
+from firmline._base.display import notebook_html
+from firmline._base.types import Flags, Floats, Integers, Numbers
+from firmline._base.wording import counted, listed, percent, quoted
+from firmline._learners.laplace.posterior import scaled_rows
+from firmline._learners.laplace.row_tails import row_lengths
+from firmline._learners.laplace.scaling import trimmed_scaling
+from firmline._tables.cells import Reading
+from firmline._tables.labels import check_labels
+from firmline._tables.prepared import prepare
+from firmline._tables.source import as_source
 
 _MOST_ENTRIES = 200_000_000
 _MOST_PRUNED_COLUMNS = 8
@@ -130,15 +130,14 @@ def check_separation(X: Any, y: Any, *, time_limit: float = 60) -> Separation:
     ('quasi', [0])
     """
     source = as_source(X)
-    labels = check_labels(y, source.n_rows, None, None)
-    schema = infer_schema(source, np.ones(source.n_rows), Reading()).schema
-    matrix = plain_matrix(schema, encode(schema, source))
-    constant: list[Any] = schema.of("constant")
+    table = prepare(source, check_labels(y, source.n_rows), Reading())
+    matrix = plain_matrix(table.schema, table.encoded)
+    constant: list[Any] = table.schema.of("constant")
     if source.given_names is None:
         position = {name: index for index, name in enumerate(source.names)}
         matrix = replace(matrix, owners=[position[name] for name in matrix.owners])
         constant = [position[name] for name in constant]
-    found = find_separation(matrix, labels.codes, labels.classes.tolist(), time_limit)
+    found = find_separation(matrix, table.rows.labels, table.rows.classes.tolist(), time_limit)
     return replace(found, redundant_columns=found.redundant_columns + constant)
 
 

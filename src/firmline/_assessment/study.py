@@ -1,36 +1,32 @@
 """Fit a model, and say how good it is and what is wrong with its table."""
 
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from firmline._assessment import findings
 from firmline._assessment.certificate import Certificate
-from firmline._assessment.certify import certify, number_groups
+from firmline._assessment.certify import certify_holdout, random_split
 from firmline._assessment.columns import plain_matrix
-from firmline._assessment.copies import copy_groups
 from firmline._assessment.findings import Finding
 from firmline._assessment.odds_ratios import OddsRatio, odds_ratios
 from firmline._assessment.performance import Answers, Performance
-from firmline._assessment.resampling import (
-    Progress,
-    cross_validate,
-    fold_count,
-)
+from firmline._assessment.resampling import Progress, cross_validate, fold_count
 from firmline._assessment.separation import Separation, find_separation
+from firmline._assessment.subjects import TableSubject
 from firmline._assessment.suspects import Suspects, find_suspects
-from firmline._display import notebook_html
-from firmline._estimators.firm import FirmClassifier
-from firmline._estimators.validation import LoneRowWarning, check_labels
-from firmline._features.encoding import encode
-from firmline._features.numbers import plain_numbers
-from firmline._features.source import as_source
-from firmline._threads import row_threads
-from firmline._types import Floats
-from firmline._wording import percent, percent_span
+from firmline._base.display import notebook_html
+from firmline._base.errors import InputError
+from firmline._base.notes import Note, Topic, warn_of, without
+from firmline._base.threads import row_threads
+from firmline._base.types import Floats
+from firmline._base.wording import percent, percent_span
+from firmline._estimators.firm import FirmClassifier, holding, prepare_for, settings_of
+from firmline._learners.table_fit import fit_table
+from firmline._tables.labels import lookalike_notes
+from firmline._tables.prepared import PreparedTable, number_groups
+from firmline._terms.decision import Decision
 
 _SEPARATION_SECONDS = 3
 
@@ -68,11 +64,8 @@ class Assessment:
     odds_ratios: list[OddsRatio]
     warnings: list[Finding]
     n_folds: int
+    probabilities: Floats = field(repr=False)
     _answers: Answers = field(repr=False)
-
-    @property
-    def probabilities(self) -> Floats:
-        return np.exp(self._answers.log_probabilities)
 
     def _repr_html_(self) -> str:
         importance = self.model.explain().importance
@@ -127,58 +120,75 @@ def assess(
     >>> error.low <= error.estimate <= error.high < 0.1
     True
     """
-    estimator = FirmClassifier() if estimator is None else estimator
-    if not isinstance(estimator, FirmClassifier):
+    estimator = require_firm(estimator)
+    table = prepare_for(estimator, X, y)
+    require_every_class(table, table.source.n_rows)
+    assessment, notes = assess_table(table, estimator, groups, progress)
+    warn_of([*lookalike_notes(table.rows.classes), *notes])
+    return assessment
+
+
+def require_firm(estimator: Any) -> FirmClassifier:
+    if not isinstance(estimator, FirmClassifier | None):
         raise TypeError(f"estimator must be a FirmClassifier; got {type(estimator).__name__}.")
-    source = as_source(X)
-    labels = check_labels(y, source.n_rows, None, estimator.class_weight)
-    if labels.kept is not None:
-        raise ValueError("assess needs every class to have a weight above zero.")
-    given_groups = None if groups is None else number_groups(groups, source.n_rows)
-    n_steps = fold_count(source.n_rows) + 3
+    return FirmClassifier() if estimator is None else estimator
+
+
+def require_every_class(table: PreparedTable, n_labelled: int) -> None:
+    if len(table.rows) < n_labelled:
+        raise InputError("assess needs every class to have a weight above zero.")
+
+
+def assess_table(
+    table: PreparedTable, estimator: FirmClassifier, groups: Any, progress: Progress | None
+) -> tuple[Assessment, list[Note]]:
+    """`groups`, and the rows in the result, follow the table's source."""
+    settings, rows, positions = settings_of(estimator), table.rows, table.positions
+    decision = Decision.as_asked(rows.classes, estimator.positive, estimator.threshold)
+    if groups is not None:
+        groups = np.unique(
+            number_groups(groups, table.source.n_rows)[positions], return_inverse=True
+        )[1]
+    n_steps = fold_count(len(rows)) + 3
     advance = progress or (lambda done, total: None)
 
     advance(0, n_steps)
-    with warnings.catch_warnings(action="ignore", category=LoneRowWarning):  # A finding says it.
-        model = clone(estimator).fit(source, y)
-    schema, truth, classes = model._schema, labels.codes, labels.classes.tolist()
-    encoded = encode(schema, source, model.decimal, model.day_first)
-    written = {name: source.texts[name] for name in schema.of("number") if name in source.texts}
-    if len(plain := plain_numbers(written)) == len(written):
-        source = source.with_numbers(plain)  # Every refit would read them the same.
-    comparable = encoded.comparable()
-    together = copy_groups(comparable, truth) if given_groups is None else given_groups
+    fit, subject = fit_table(table, settings), TableSubject(estimator, table)
+    together = subject.copies() if groups is None else groups
     validated = cross_validate(
-        model, source, y, together, lambda done, _: advance(1 + done, n_steps)
+        table, settings, decision, together, lambda done, _: advance(1 + done, n_steps)
     )
-    answers, performance = validated.answers, validated.performance
-
-    with warnings.catch_warnings(action="ignore"):
-        certificate = certify(source, y, estimator=estimator, groups=given_groups)
+    certificate = certify_holdout(subject, random_split(subject, groups))
     advance(n_steps - 1, n_steps)
-    explanation = model.explain()
+
+    model, classes = holding(estimator, fit.model), rows.classes.tolist()
     with row_threads():
-        separation = find_separation(
-            plain_matrix(schema, encoded), truth, classes, _SEPARATION_SECONDS
-        )
-    targets = labels.sample(None).as_given().targets
-    identities = [source.text(name) for name in schema.of("identifier")]
+        matrix = plain_matrix(table.schema, table.encoded)
+        separation = find_separation(matrix, rows.labels, classes, _SEPARATION_SECONDS)
+    found = [
+        *findings.guessing(validated.performance),
+        *findings.leaks(table.schema, table.encoded, rows.labels, list(model.explain().importance)),
+        *findings.rare_classes(rows.labels, classes),
+        *findings.repeats(table),
+        *findings.structure(separation),
+    ]
     assessment = Assessment(
         model,
-        performance,
+        validated.performance,
         certificate,
-        separation,
-        find_suspects(answers, classes, schema, encoded.measures, explanation.far_rows),
-        odds_ratios(model, encoded, targets, together) if len(classes) == 2 else [],
-        [
-            *findings.guessing(performance),
-            *findings.leaks(schema, encoded, truth, list(explanation.importance)),
-            *findings.rare_classes(truth, classes),
-            *findings.repeats(comparable, identities, truth),
-            *findings.structure(separation),
-        ],
+        replace(separation, rows=positions[separation.rows].tolist()),
+        find_suspects(validated.answers, table, fit.model.account.far_rows),
+        odds_ratios(fit, table, decision, together) if len(classes) == 2 else [],
+        found,
         validated.n_folds,
-        answers,
+        table.in_source_order(np.exp(validated.answers.log_probabilities)),
+        validated.answers,
     )
     advance(n_steps, n_steps)
-    return assessment
+    # A finding tells of a rare class.
+    return assessment, without(Topic.LONE_CLASS, fit.notes)
+
+
+def answers_of(assessment: Assessment) -> Answers:
+    """For the labelled rows."""
+    return assessment._answers

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from firmline._assessment.performance import Answers
-from firmline._display import notebook_html
-from firmline._features.dates import days_as_text
-from firmline._features.schema import MEASURED, Schema
-from firmline._types import Floats, Numbers
-from firmline._wording import counted, quoted
+from firmline._base.display import notebook_html
+from firmline._base.types import Floats
+from firmline._base.wording import counted, quoted
+from firmline._tables.cells import MEASURED
+from firmline._tables.columns.dates import days_as_text
+from firmline._tables.prepared import PreparedTable
 
 _LEAST_CONFIDENCE = 0.7
 # A cell is wild if it lies this many times farther from the median than most others do.
@@ -74,9 +75,8 @@ class Suspects:
         )
 
 
-def find_suspects(
-    answers: Answers, classes: list[Any], schema: Schema, measures: Numbers, far_rows: list[int]
-) -> Suspects:
+def find_suspects(answers: Answers, table: PreparedTable, far_rows: list[int]) -> Suspects:
+    classes, positions = table.rows.classes.tolist(), table.positions.tolist()
     chances, truth = np.exp(answers.log_probabilities), answers.truth
     own, likeliest = chances[np.arange(len(truth)), truth], chances.argmax(axis=1)
     # A row is doubted if it looks more like another class than that class's own rows do.
@@ -87,13 +87,16 @@ def find_suspects(
     # The only row of a class cannot be recognised without itself.
     is_doubted &= np.bincount(truth)[truth] > 1
     labels = [
-        DoubtfulLabel(row, classes[truth[row]], classes[likeliest[row]], float(chances[row].max()))
+        DoubtfulLabel(
+            positions[row], classes[truth[row]], classes[likeliest[row]], float(chances[row].max())
+        )
         for row in sorted(np.flatnonzero(is_doubted).tolist(), key=own.__getitem__)
     ]
-    return Suspects(labels, _wild_cells(schema, measures, far_rows), far_rows, 1 - own)
+    return Suspects(labels, _wild_cells(table, far_rows), far_rows, table.in_source_order(1 - own))
 
 
-def _wild_cells(schema: Schema, measures: Numbers, far_rows: list[int]) -> list[WildCell]:
+def _wild_cells(table: PreparedTable, far_rows: list[int]) -> list[WildCell]:
+    schema, measures, positions = table.schema, table.encoded.measures, table.positions.tolist()
     names = schema.of(*MEASURED)
     by_column = sparse.csc_array(measures) if sparse.issparse(measures) else None
     counts = np.full(len(names), np.inf) if by_column is None else np.diff(by_column.indptr)
@@ -112,7 +115,7 @@ def _wild_cells(schema: Schema, measures: Numbers, far_rows: list[int]) -> list[
         excess = distances / (_WILD_RATIO * _quantile(others, 0.9))
         show = days_as_text if names[column] in schema.day_first else float
         found += [
-            (excess[row], WildCell(int(row), names[column], show(values[row]), show(median)))
+            (excess[row], WildCell(positions[row], names[column], show(values[row]), show(median)))
             for row in np.flatnonzero(excess > 1)
         ]
     far = set(far_rows)

@@ -3,12 +3,15 @@
 import io
 import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from firmline import __version__
+from firmline._base.errors import InputError
+from firmline._base.extras import MissingExtraError
 from firmline._cli.console import complain
 from firmline._cli.options import (
     DateOrder,
@@ -19,7 +22,6 @@ from firmline._cli.options import (
     Method,
     ReproduceOptions,
 )
-from firmline._extras import MissingExtraError
 
 app = typer.Typer(
     help="Give it a table; get a tuned, calibrated classifier and an honest account of it.",
@@ -257,10 +259,18 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror or error}.")
-    except (ValueError, MissingExtraError) as error:
+    except (InputError, MissingExtraError) as error:
         _fail(str(error))
     except MemoryError:
         _fail("There is not enough memory for this table. Use fewer columns, or fit --scheduler.")
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        complain(
+            "internal error",
+            f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno}). "
+            f"This is a fault in firmline {__version__}, not in your table. Please report it.",
+        )
+        sys.exit(1)
 
 
 def _fail(message: str) -> None:

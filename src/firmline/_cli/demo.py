@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import load_breast_cancer
 
-from firmline._cli.console import complain, say, say_fields
+from firmline._base.wording import percent
+from firmline._cli.console import complain, progress, say, say_fields
 from firmline._cli.fit import summary_fields
-from firmline._cli.fitting import fit_table
-from firmline._cli.options import FileOptions, FitOptions
-from firmline._files.table import numbered_rows
-from firmline._wording import percent
+from firmline._estimators.firm import FirmClassifier
+from firmline._tables.files.table import numbered_rows
+from firmline._tables.files.training import Roles
+from firmline._workflow.fit import fit_file
 
 _NAME = "Wisconsin breast cancer (Wolberg, Street and Mangasarian)"
 _SHOWN_ROWS = [19, 40, 100]
@@ -26,7 +27,8 @@ def run_demo() -> None:
     training = np.setdiff1d(np.arange(len(frame)), _SHOWN_ROWS)
     table = numbered_rows(frame, "from scikit-learn").take(training)
 
-    fitted = fit_table(table, FileOptions(Path(_NAME)), FitOptions("diagnosis"))
+    with progress("Fitting and checking") as advance:
+        fitted = fit_file(Path(_NAME), table, Roles("diagnosis"), FirmClassifier(), advance)
     fitted = replace(fitted, context=replace(fitted.context, saves_model=False))
     model = fitted.assessment.model
     for warning in fitted.context.warnings(fitted.assessment.warnings):

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from firmline._base.atomic import replacing
+from firmline._base.errors import errors_in
+from firmline._base.wording import listed, quoted
 from firmline._cli.console import say_fields
-from firmline._cli.inputs import errors_in, require_writable
-from firmline._files.atomic import replacing
-from firmline._files.export import to_onnx
-from firmline._files.model_file import load
-from firmline._wording import listed, quoted
+from firmline._cli.inputs import require_writable
+from firmline._formats.export import to_onnx
+from firmline._formats.model_file import load
 
 if TYPE_CHECKING:
     from onnx import ValueInfoProto

@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from firmline._cli.console import complain, say_fields
-from firmline._cli.fitting import Fitted, fit_table
-from firmline._cli.inputs import open_table, require_writable
+from firmline._base.atomic import replacing
+from firmline._base.errors import InputError
+from firmline._base.extras import require_extra
+from firmline._base.wording import counted, listed, quoted
+from firmline._cli.console import complain, progress, say_fields
+from firmline._cli.inputs import file_hints, read_file, require_writable
 from firmline._cli.options import FileOptions, FitOptions, Method
-from firmline._extras import require_extra
-from firmline._files.atomic import replacing
-from firmline._files.model_file import model_document
-from firmline._files.several import common_folder, files_named, names_several
+from firmline._estimators.firm import FirmClassifier
+from firmline._formats.model_file import model_document
 from firmline._report import words
 from firmline._report.page import report_html
-from firmline._wording import counted, listed, quoted
+from firmline._tables.files.several import common_folder, files_named, names_several
+from firmline._tables.files.training import Roles
+from firmline._workflow.fit import Fitted, fit_file
 
 
 def run_fit(file: FileOptions, options: FitOptions) -> None:
@@ -27,12 +30,28 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
     inputs = files_named(file.path)
     require_writable(model_path, *inputs)
     require_writable(report_path, *inputs, model_path)
+    roles = Roles(options.target, options.drop, options.types, options.group)
+    estimator = FirmClassifier(
+        method=options.method.value,
+        decimal=file.decimal,
+        day_first=file.day_first,
+        positive=options.positive,
+        threshold=options.threshold,
+    )
+    names = [options.target] if options.target else []
     if options.scheduler is None:
-        fitted = fit_table(
-            open_table(file, [options.target] if options.target else []), file, options
-        )
+        table = read_file(file, names)
+        with progress("Fitting and checking") as advance:
+            fitted = fit_file(
+                file.path, table, roles, estimator, advance, certified=options.certified
+            )
     else:
-        fitted = _fit_on_cluster(options.scheduler, file, options)
+        _require_cluster_can(file, options)
+        from firmline._cluster.connection import cluster_at
+        from firmline._workflow.on_cluster import fit_on_cluster
+
+        with cluster_at(options.scheduler), progress("Fitting and checking") as advance:
+            fitted = fit_on_cluster(file.path, file_hints(file, names), roles, estimator, advance)
     assessment, context = fitted.assessment, fitted.context
 
     contents = {
@@ -56,21 +75,16 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
         )
 
 
-def _fit_on_cluster(address: str, file: FileOptions, options: FitOptions) -> Fitted:
+def _require_cluster_can(file: FileOptions, options: FitOptions) -> None:
     if file.is_standard_input:
-        raise ValueError("--scheduler needs files that the workers can open, not standard input.")
+        raise InputError("--scheduler needs files that the workers can open, not standard input.")
     if options.certified:
-        raise ValueError(
+        raise InputError(
             "With --scheduler the guarantee is for a sample, so --certified cannot be used."
         )
     if options.method is Method.BALABOOST:
-        raise ValueError("--method balaboost needs the rows in memory, so it takes no --scheduler.")
+        raise InputError("--method balaboost needs the rows in memory, so it takes no --scheduler.")
     require_extra("dask", "--scheduler")
-    from firmline._cli.cluster import cluster_at
-    from firmline._cli.fit_parts import fit_in_parts
-
-    with cluster_at(address):
-        return fit_in_parts(file, options)
 
 
 def summary_fields(fitted: Fitted) -> words.Fields:
@@ -103,7 +117,7 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
     separation = assessment.separation
     return {
         "rows": context.n_rows,
-        "assessed_rows": len(lines),
+        "assessed_rows": context.n_assessed,
         "unlabelled_rows": fitted.unlabelled_rows,
         "target": context.target,
         "classes": fitted.model.classes_.tolist(),

@@ -38,10 +38,6 @@ class FileOptions:
         return str(self.path) == "-"
 
     @property
-    def name(self) -> str:
-        return "standard input" if self.is_standard_input else str(self.path)
-
-    @property
     def decimal(self) -> Literal[".", ","] | None:
         if self.decimal_mark is None:
             return None

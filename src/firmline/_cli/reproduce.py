@@ -1,5 +1,6 @@
 """`firmline reproduce`: a paper's figure and its numbers."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -7,23 +8,28 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn.exceptions import ConvergenceWarning
 
 from firmline._assessment.columns import plain_matrix
+from firmline._base.atomic import replacing
+from firmline._base.errors import InputError
+from firmline._base.extras import require_extra
+from firmline._base.notes import Note
+from firmline._base.wording import listed, quoted
 from firmline._cli.console import complain, progress, say_fields
-from firmline._cli.inputs import collecting_warnings, errors_in, open_table, require_writable
-from firmline._cli.options import Experiment, FileOptions, FitOptions, ReproduceOptions
-from firmline._cli.training import split_table
+from firmline._cli.inputs import read_file, require_writable
+from firmline._cli.options import Experiment, FileOptions, ReproduceOptions
 from firmline._experiments.cifar_data import read_images
 from firmline._experiments.input_noise import LabelledRows, input_noise
 from firmline._experiments.journal import Journal
 from firmline._experiments.run import Outcome, Run
-from firmline._extras import require_extra
-from firmline._features.encoding import encode
-from firmline._features.inference import Reading, infer_schema
-from firmline._files.atomic import replacing
-from firmline._files.predictions import write_csv
+from firmline._formats.predictions import write_csv
 from firmline._matrices.entries import dense
-from firmline._wording import listed, quoted
+from firmline._report.context import note_texts
+from firmline._tables.cells import Reading
+from firmline._tables.files.opening import name_of
+from firmline._tables.files.training import Roles, split_table
+from firmline._tables.prepared import prepare
 
 _MOST_VALUES = 50_000_000
 _OWN_FLAGS = {
@@ -44,6 +50,8 @@ def run_reproduce(name: Experiment, options: ReproduceOptions) -> None:
     for path in (figure_path, numbers_path, journal_path):
         require_writable(path, *filter(None, [options.data]))
 
+    # The experiments stop their rivals after a fixed number of steps, on purpose.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)
     with progress("Epochs" if name is Experiment.CIFAR_MARGINS else "Trials") as advance:
         outcome = experiment(Run(Journal(journal_path), advance, options.full, options.seed))
     with replacing(figure_path) as stream:
@@ -57,10 +65,10 @@ def _prepare(name: Experiment, options: ReproduceOptions) -> Callable[[Run], Out
     """The experiment, with its flags checked and its data read."""
     for flag in sorted(set().union(*_OWN_FLAGS.values()) - set(_OWN_FLAGS.get(name, ()))):
         if getattr(options, flag) is not None:
-            raise ValueError(f"{name} takes no --{flag}.")
+            raise InputError(f"{name} takes no --{flag}.")
     if name is Experiment.INPUT_NOISE:
         if options.data is None and (options.target or options.classes):
-            raise ValueError("--target and --classes describe a table, so they need --data.")
+            raise InputError("--target and --classes describe a table, so they need --data.")
         table = None if options.data is None else _labelled_rows(options.data, options)
         return partial(input_noise, table=table)
 
@@ -71,7 +79,7 @@ def _prepare(name: Experiment, options: ReproduceOptions) -> Callable[[Run], Out
     if name is not Experiment.CIFAR_MARGINS:
         return experiment
     if options.data is None:
-        raise ValueError(
+        raise InputError(
             f"{name} needs --data: the archive from https://www.cs.toronto.edu/~kriz/cifar.html, "
             "or an .npz of x_train, y_train, x_test and y_test."
         )
@@ -83,26 +91,32 @@ def _prepare(name: Experiment, options: ReproduceOptions) -> Callable[[Run], Out
 
 def _labelled_rows(path: Path, options: ReproduceOptions) -> LabelledRows:
     """The table as dense numbers, with gaps filled by the columns' means."""
-    file = FileOptions(path)
-    table = open_table(file, [options.target] if options.target else [])
+    table = read_file(FileOptions(path), [options.target] if options.target else [])
     target = options.target or table.target or table.frame.columns[-1]
-    notes = list(table.notes)
-    with errors_in(file.name, table):
-        training = split_table(table, FitOptions(target), notes)
-    with errors_in(file.name, training.table), collecting_warnings(notes):
-        source = training.source
-        schema = infer_schema(source, np.ones(source.n_rows), Reading(training.column_types)).schema
-        matrix = plain_matrix(schema, encode(schema, source)).values
+    with table.placing_errors(name_of(path)):
+        training = split_table(table, Roles(target))
+        column = training.target
+        placed = column.placed()
+        prepared = prepare(training.source, placed, Reading(training.column_types))
+        matrix = plain_matrix(prepared.schema, prepared.encoded).values
         if not 0 < np.prod(matrix.shape) <= _MOST_VALUES:
-            raise ValueError(f"The experiment takes 1 to {_MOST_VALUES:,} usable cells.")
-        X, labels = dense(matrix), training.labels.cast(pl.String).to_numpy().astype(str)
+            raise InputError(f"The experiment takes 1 to {_MOST_VALUES:,} usable cells.")
+        X, labels = (
+            dense(matrix),
+            pl.Series(placed.classes).cast(pl.String).to_numpy().astype(str)[placed.labels],
+        )
         wanted = options.classes.split(",") if options.classes else np.unique(labels).tolist()
         if len(set(wanted)) < 2 or not set(wanted) <= set(labels):
-            raise ValueError(
+            raise InputError(
                 f"--classes takes two or more of {listed(np.unique(labels).tolist(), 12)}, with "
                 f"commas between; got {quoted(options.classes)}."
             )
-    for note in notes:
+    notes = [
+        *map(Note, table.notes),
+        *column.notes,
+        *column.unlabelled_notes(table.line_word, table.lines),
+    ]
+    for note in note_texts(notes + prepared.notes):
         complain("warning", note)
     rows = np.isin(labels, wanted)
     return LabelledRows(X[rows], labels[rows])

@@ -1,1 +1,1 @@
-"""scikit-learn classes. They check input and leave the work to the solvers."""
+"""scikit-learn classes. They check their settings, and leave the work to the learners."""

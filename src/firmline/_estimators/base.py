@@ -1,36 +1,28 @@
 """What every classifier shares: the step from scores to predictions."""
 
-import operator
-import warnings
+import copy
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._display import notebook_html
-from firmline._estimators.distributed.chunks import Chunk, as_chunked, converted, errors_in_part
-from firmline._estimators.distributed.survey import Survey
-from firmline._estimators.validation import (
-    Labels,
-    check_labels,
-    check_numbers,
-    check_part_numbers,
-    number_classes,
-)
-from firmline._matrices.parts import is_dask
+from firmline._base.arguments import is_dask
+from firmline._base.display import notebook_html
+from firmline._base.notes import Note, warn_of
+from firmline._base.types import Floats, Numbers
 from firmline._objectives.logistic import log_probabilities
-from firmline._solvers.rows import Sample, Spread
-from firmline._types import Floats, Integers, Numbers
-
-# Differences between two such scores are still finite.
-_LARGEST_SCORE = 1e300
+from firmline._solvers.rows import Rows, RowsInParts
+from firmline._tables.labels import check_labels, lone_class_notes, lookalike_notes, rows_of
+from firmline._tables.matrix import check_numbers
+from firmline._tables.schema import Encoded
+from firmline._terms.decision import Decision
+from firmline._terms.formula import Formula
+from firmline._terms.linear import Line
+from firmline._terms.model import Model
 
 
 class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,58 +31,74 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_: np.ndarray
     class_weight: Any
 
-    def _scores(self, X: Any) -> Floats:
-        """Scores of shape (rows, width)."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
         raise NotImplementedError
+
+    def _fitted_model(self) -> Model:
+        raise NotImplementedError
+
+    def _encode(self, X: Any) -> tuple[Encoded, list[Note]]:
+        raise NotImplementedError
+
+    def _decision(self) -> Decision:
+        return Decision()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a data frame, array or sparse matrix. Weights act as repeated rows."""
+        notes = self._fit(X, y, sample_weight)
+        warn_of([*lookalike_notes(self.classes_), *notes])
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        """Of shape (rows, width)."""
+        check_is_fitted(self)
+        encoded, notes = self._encode(X)
+        warn_of(notes)
+        return self._fitted_model().formula.scores(encoded)
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of ``classes_[1]`` for two classes, and a score per class for more."""
-        check_is_fitted(self)
         if is_dask(X):
-            return self._lazily("decision_function", X)
+            check_is_fitted(self)
+            width = len(self.classes_)
+            return self._lazily(
+                "decision_function", np.zeros((0,) if width == 2 else (0, width)), X
+            )
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
+        check_is_fitted(self)
         if is_dask(X):
-            return self._lazily("predict", X)
+            return self._lazily("predict", self.classes_[:0], X)
         scores = self.decision_function(X)
-        return self.classes_[self._decide(scores)]
+        return self.classes_[self._decision().decide(scores.reshape(len(scores), -1))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of the rows that are predicted right."""
-        table = as_chunked(X, y, sample_weight)
-        if table is None:
+        if not is_dask(X):
             return float(super().score(X, y, sample_weight))
-        check_is_fitted(self)
-        right, total = table.chunks.reduce(self._weigh_answers, operator.add)
-        return float(right / total)
-
-    def _weigh_answers(self, chunk: Chunk) -> Floats:
-        with errors_in_part(chunk.place):
-            classes, codes = number_classes(chunk.y)
-            share = self.score(chunk.X, classes[codes], chunk.weights)
-        return chunk.weights.sum() * np.array([share, 1])
-
-    def _lazily(self, method: str, X: Any) -> Any:
-        from firmline._estimators.distributed.dask_input import lazily
+        from firmline._cluster.dask_input import dask_chunks, mean_score
 
         check_is_fitted(self)
-        return lazily(self, method, X)
+        chunks, notes = dask_chunks(X, y, sample_weight)
+        warn_of(notes)
+        return mean_score(self.score, chunks)
 
-    def _decide(self, scores: Floats) -> Integers:
-        """Positions among the classes, for the output of `decision_function`."""
-        return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+    def _lazily(self, method: str, empty: np.ndarray, X: Any) -> Any:
+        from firmline._cluster.dask_input import lazily
 
-    def _answers(self, X: Any) -> tuple[Integers, Floats]:
-        """Predicted positions among the classes, and log probabilities, from one pass."""
-        scores = self.decision_function(X)
-        return self._decide(scores), log_probabilities(scores.reshape(len(scores), -1))
+        # A copy, so that a later fit cannot change answers that are yet to be computed.
+        return lazily(getattr(copy.copy(self), method), empty, X)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`. It is finite even where a probability rounds to 0."""
-        return self._lazily("predict_log_proba", X) if is_dask(X) else self._answers(X)[1]
+        check_is_fitted(self)
+        if is_dask(X):
+            return self._lazily("predict_log_proba", np.zeros((0, len(self.classes_))), X)
+        scores = self.decision_function(X)
+        return log_probabilities(scores.reshape(len(scores), -1))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of ``classes_``."""
@@ -127,24 +135,28 @@ class LinearClassifier(ScoreClassifier):
     coef_: Floats
     intercept_: Floats
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample | Spread, Labels]:
-        table = as_chunked(X, y, sample_weight)
-        if table is None:
-            return self._sample(X, y, sample_weight)
-        n_columns = check_numbers(self, table.columns, reset=True).shape[1]
-        chunks = table.chunks.map(partial(converted, check_part_numbers))
-        survey = Survey(chunks, n_columns, self.class_weight)
-        return survey.spread(), survey.labels
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Rows[Numbers] | RowsInParts, list[Note]]:
+        if not is_dask(X):
+            return self._rows(X, y, sample_weight)
+        from firmline._cluster.dask_input import columns_of, dask_chunks
+        from firmline._cluster.survey import numbers_in_parts
 
-    def _sample(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Labels]:
+        chunks, notes = dask_chunks(X, y, sample_weight)
+        n_columns = check_numbers(self, columns_of(X), reset=True).shape[1]
+        table, more_notes = numbers_in_parts(chunks, n_columns, self.class_weight)
+        return table, notes + more_notes
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows[Numbers], list[Note]]:
         if is_dask(X):
             raise TypeError(
                 f"{type(self).__name__} needs its rows in memory. Call X.compute(), or use "
                 "MixupClassifier, RobuCoPClassifier or FirmClassifier, which take Dask data."
             )
         X = check_numbers(self, X, reset=True)
-        labels = check_labels(y, X.shape[0], sample_weight, self.class_weight)
-        return labels.sample(X if labels.kept is None else X[labels.kept]), labels
+        placed = check_labels(y, X.shape[0], sample_weight, self.class_weight)
+        return rows_of(X, X.shape[0], placed), lone_class_notes(placed)
 
     def _set_model(self, classes: np.ndarray, coef: Floats, intercept: Floats) -> None:
         self.classes_, self.coef_, self.intercept_ = (
@@ -153,8 +165,17 @@ class LinearClassifier(ScoreClassifier):
             intercept,
         )
 
-    def _scores(self, X: Any) -> Floats:
-        return linear_scores(check_numbers(self, X, reset=False), self.coef_.T, self.intercept_)
+    def _fitted_model(self) -> Model:
+        names = getattr(self, "feature_names_in_", None)
+        return Model(
+            self.classes_,
+            int(self.n_features_in_),
+            None if names is None else names.tolist(),
+            Formula([Line(self.coef_.T)], self.intercept_),
+        )
+
+    def _encode(self, X: Any) -> tuple[Encoded, list[Note]]:
+        return Encoded.of_numbers(check_numbers(self, X, reset=False)), []
 
     def _learnt_html(self) -> str:
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
@@ -166,30 +187,23 @@ class LinearClassifier(ScoreClassifier):
         )
 
 
-def linear_scores(X: Numbers, coef: Floats, intercept: Floats) -> Floats:
-    """X @ coef + intercept, with rows that would overflow shrunk along their own direction."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores: Floats = X @ coef + intercept
-    for row in np.flatnonzero(~(np.abs(scores) <= _LARGEST_SCORE).all(axis=1)):
-        values = X[[row]].toarray()[0] if sparse.issparse(X) else X[row].astype(float)
-        direction = (values / np.abs(values).max()) @ coef
-        scores[row] = direction / max(np.abs(direction).max(), 1e-300) * _LARGEST_SCORE
-    return scores
+def fit_quietly(estimator: ScoreClassifier, X: Any, y: Any) -> list[Note]:
+    """Fit, and hand back what `fit` would warn of."""
+    return estimator._fit(X, y, None)
 
 
-def warn_of_divergence() -> None:
-    warnings.warn(
-        "The classes separate, so with no mixing and l2=0 no estimate exists: the coefficients "
-        "would grow without end, and these are where the fit stopped. Use alpha > 0 or l2 > 0.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
+def model_of(estimator: ScoreClassifier) -> Model:
+    check_is_fitted(estimator)
+    return estimator._fitted_model()
 
 
-def warn_not_converged(n_iter: int) -> None:
-    warnings.warn(
-        f"The fit stopped after {n_iter} iterations, short of its tolerance. "
-        "Raise max_iter or tol, or use a stronger penalty.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
+def decision_of(estimator: ScoreClassifier) -> Decision:
+    return estimator._decision()
+
+
+def describe_columns(estimator: ScoreClassifier, n_features: int, names: list[str] | None) -> None:
+    estimator.n_features_in_ = n_features
+    if names is None:
+        estimator.__dict__.pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(names, dtype=object)

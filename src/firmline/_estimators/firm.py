@@ -1,35 +1,29 @@
 """The classifier for any table."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
-from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
-from msgspec import structs
-from scipy.special import logit
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._additive.blend import Recipe, Rest, fit_blend
-from firmline._additive.model import additive_model
-from firmline._estimators.base import ScoreClassifier
-from firmline._estimators.distributed.chunks import as_chunked
-from firmline._estimators.distributed.encoded import EncodedParts, with_source
-from firmline._estimators.distributed.survey import Survey
-from firmline._estimators.explanation import Effect, Explanation, effect_of, explanation_of
-from firmline._estimators.single_method import METHODS, fit_single_method
-from firmline._estimators.validation import TableWarning, check_labels, warn_of_lone_rows
-from firmline._features.encoding import encode
-from firmline._features.inference import Reading, infer_schema
-from firmline._features.schema import USED, Encoded
-from firmline._features.source import as_source
-from firmline._solvers.rows import Pilot
-from firmline._threads import row_threads
-from firmline._types import Floats, Integers
-from firmline._wording import listed, quoted
+from firmline._base.arguments import is_dask
+from firmline._base.errors import InputError
+from firmline._base.notes import Note, warn_of
+from firmline._base.types import Floats, Integers
+from firmline._estimators.base import ScoreClassifier, describe_columns
+from firmline._learners.blend import Recipe
+from firmline._learners.single_method import METHODS
+from firmline._learners.table_fit import TableSettings, fit_table
+from firmline._tables.cells import USED, Reading
+from firmline._tables.labels import check_labels, target_name
+from firmline._tables.prepared import PreparedTable, prepare
+from firmline._tables.schema import Encoded
+from firmline._tables.source import as_source
+from firmline._terms.decision import Decision
+from firmline._terms.explanation import Effect, Explanation, effect_of, explanation_of
+from firmline._terms.model import TableModel
 
 
 class FirmClassifier(ScoreClassifier):
@@ -104,84 +98,50 @@ class FirmClassifier(ScoreClassifier):
         self.positive = positive
         self.threshold = threshold
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a data frame, array or sparse matrix. Weights act as repeated rows."""
-        reading = self._reading()
-        if self.method not in ("auto", *METHODS):
-            raise ValueError(
-                f"method must be 'auto', 'mixup', 'robucop' or 'balaboost'; got {self.method!r}."
-            )
-        table = as_chunked(X, y, sample_weight)
-        survey = None
-        if table is None:
-            source, name = as_source(X), getattr(y, "name", None)
-            labels = check_labels(y, source.n_rows, sample_weight, self.class_weight)
-            pilot = Pilot(
-                labels.sample(source if labels.kept is None else source.take(labels.kept))
-            )
-        elif self.method == "balaboost":
-            raise TypeError("method='balaboost' needs the rows in memory. Use another method.")
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
+        settings, notes = settings_of(self), list[Note]()
+        if not is_dask(X):
+            fit = fit_table(prepare_for(self, X, y, sample_weight), settings)
+        elif settings.method is not None and not settings.method.works_in_parts:
+            raise TypeError(f"method={self.method!r} needs the rows in memory. Use another method.")
         else:
-            survey = Survey(
-                table.chunks.map(with_source), table.columns.shape[1], self.class_weight
-            )
-            labels, pilot, name = survey.labels, survey.pilot(), table.target
-        self._decision_rule(labels.classes)
-        source, sample = pilot.sample.X, pilot.sample
-        inferred = infer_schema(source, sample.sample_weights, reading, pilot.share)
-        read = partial(encode, inferred.schema, decimal=self.decimal, day_first=self.day_first)
-        encoded, parts = read(source), None
-        if survey is not None and not pilot.is_whole:
-            parts = EncodedParts(survey.numbered, read, labels.class_weights)
-        with row_threads():
-            if self.method == "auto" or not inferred.schema.of(*USED):
-                rest = None if parts is None else Rest(pilot.share, parts.spread)
-                blend = fit_blend(encoded, sample, self._recipe, rest)
-            else:
-                blend = fit_single_method(self.method, encoded, sample, parts)
-            additive = additive_model(blend, inferred.schema, encoded, sample.sample_weights)
-        if survey is not None:
-            additive = structs.replace(additive, far_rows=[])
-        elif labels.kept is not None:
-            additive = structs.replace(additive, far_rows=labels.kept[blend.far_rows].tolist())
-        for note in [*inferred.notes, *encoded.notes]:
-            warnings.warn(TableWarning(note), stacklevel=2)
-        for doubt in inferred.doubts:
-            warnings.warn(TableWarning(doubt.text, doubt.setting), stacklevel=2)
-        warn_of_lone_rows(labels)
+            from firmline._cluster.dask_input import dask_chunks
+            from firmline._cluster.table_fit import fit_table_in_parts
 
-        self._schema, self._additive = inferred.schema, additive
-        self._target = name if isinstance(name, str) and name else None
-        self.classes_ = labels.classes
-        self.n_features_in_ = source.width
-        if source.given_names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = np.array(source.given_names, dtype=object)
-        return self
+            chunks, notes = dask_chunks(X, y, sample_weight)
+            # A Dask array's name is that of its task.
+            target = target_name(y) if hasattr(y, "index") else None
+            fit = fit_table_in_parts(chunks, X.shape[1], target, settings)
+        self._adopt(fit.model)
+        return notes + fit.notes
+
+    def _adopt(self, model: TableModel) -> None:
+        Decision.as_asked(model.classes, self.positive, self.threshold)
+        self._model, self.classes_ = model, model.classes
+        describe_columns(self, model.n_features, model.feature_names)
 
     @property
     def column_types_(self) -> dict[str, str]:
-        return dict(zip(self._schema.names, self._schema.kinds, strict=True))
+        return dict(zip(self._model.schema.names, self._model.schema.kinds, strict=True))
 
     @property
     def feature_importances_(self) -> Floats:
-        spreads = self._for_every_column(self._additive.spreads, axis=0)
-        return spreads / (spreads.sum() or 1)
+        importances = self._for_every_column(self._model.account.importances, axis=0)
+        return importances / (importances.sum() or 1)
 
     @property
     def baseline_(self) -> Floats:
-        return self._additive.intercept + self._additive.means.sum(axis=0)
+        return self._model.baseline
 
     def explain(self) -> Explanation:
         """What was chosen and why, and how much each column matters."""
         check_is_fitted(self)
-        return explanation_of(self._schema, self._additive)
+        return explanation_of(self._model)
 
     def effect(self, column: str) -> Effect:
         """One column's curve, in its own units."""
         check_is_fitted(self)
-        return effect_of(self._schema, self._additive, column)
+        return effect_of(self._model, column)
 
     def contributions(self, X: Any) -> Floats:
         """What each column adds to each row's score, in the order of ``column_types_``.
@@ -190,59 +150,33 @@ class FirmClassifier(ScoreClassifier):
         Summing over the columns and adding ``baseline_`` gives `decision_function`.
         """
         check_is_fitted(self)
-        parts = self._additive.contributions(self._schema, self._encode(X))
-        parts = self._for_every_column(parts, axis=1)
+        encoded, notes = self._encode(X)
+        warn_of(notes)
+        parts = self._for_every_column(self._model.contributions(encoded), axis=1)
         return parts[..., 0] if parts.shape[2] == 1 else parts
 
     def _for_every_column(self, of_used: Floats, axis: int) -> Floats:
-        is_used = np.isin(self._schema.kinds, USED)
+        is_used = np.isin(self._model.schema.kinds, USED)
         places: Integers = (np.cumsum(is_used) - is_used)[~is_used]
         return np.insert(of_used, places, 0, axis=axis)
 
-    def _decision_rule(self, classes: np.ndarray) -> tuple[int, float | None]:
-        """The position of the positive class, and the log odds from which it is predicted."""
-        if len(classes) > 2 and (self.positive is not None or self.threshold is not None):
-            raise ValueError(
-                f"A positive class and a threshold need two classes, and there are {len(classes)}."
-            )
-        names = classes.tolist()
-        if self.positive is not None and self.positive not in names:
-            raise ValueError(
-                f"positive must be one of {listed(names)}; got {quoted(self.positive)}."
-            )
-        position = 1 if self.positive is None else names.index(self.positive)
-        if self.threshold is None:
-            return position, None
-        if not isinstance(self.threshold, Real) or not 0 < self.threshold < 1:
-            raise ValueError(f"threshold must be between 0 and 1; got {self.threshold!r}.")
-        return position, float(logit(self.threshold))
+    def _fitted_model(self) -> TableModel:
+        return self._model
 
-    def _decide(self, scores: Floats) -> Integers:
-        positive, least = self._decision_rule(self.classes_)
-        if least is None:
-            return super()._decide(scores)
-        return np.where((scores if positive else -scores) >= least, positive, 1 - positive)
+    def _decision(self) -> Decision:
+        return Decision.as_asked(self.classes_, self.positive, self.threshold)
 
     def _reading(self) -> Reading:
         if not isinstance(self.column_types, Mapping | None):
-            raise ValueError(f"column_types must map names to types; got {self.column_types!r}.")
+            raise InputError(f"column_types must map names to types; got {self.column_types!r}.")
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.', ',' or None; got {self.decimal!r}.")
+            raise InputError(f"decimal must be '.', ',' or None; got {self.decimal!r}.")
         if self.day_first not in (None, True, False):
-            raise ValueError(f"day_first must be True, False or None; got {self.day_first!r}.")
+            raise InputError(f"day_first must be True, False or None; got {self.day_first!r}.")
         return Reading(self.column_types or {}, self.decimal, self.day_first)
 
-    def _encode(self, X: Any) -> Encoded:
-        source = as_source(X)
-        if not hasattr(self, "feature_names_in_"):  # Then only positions can match.
-            source = replace(source, given_names=None)
-        encoded = encode(self._schema, source, self.decimal, self.day_first, is_new=True)
-        for note in encoded.notes:
-            warnings.warn(TableWarning(note), stacklevel=4)
-        return encoded
-
-    def _scores(self, X: Any) -> Floats:
-        return self._additive.scores(self._encode(X))
+    def _encode(self, X: Any) -> tuple[Encoded, list[Note]]:
+        return self._model.encode(as_source(X), self._reading())
 
     def _learnt_html(self) -> str:
         return self.explain()._repr_html_()
@@ -252,3 +186,39 @@ class FirmClassifier(ScoreClassifier):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
+
+
+def settings_of(estimator: FirmClassifier) -> TableSettings:
+    if estimator.method not in ("auto", *METHODS):
+        raise InputError(
+            f"method must be 'auto', 'mixup', 'robucop' or 'balaboost'; got {estimator.method!r}."
+        )
+    return TableSettings(
+        estimator._reading(),
+        estimator.class_weight,
+        METHODS.get(estimator.method),
+        estimator._recipe,
+    )
+
+
+def prepare_for(
+    estimator: FirmClassifier, X: Any, y: Any, sample_weight: Any = None
+) -> PreparedTable:
+    """The table as that estimator reads it."""
+    reading, source = estimator._reading(), as_source(X)
+    placed = check_labels(y, source.n_rows, sample_weight, estimator.class_weight)
+    # A slip in these should not wait for the fit.
+    Decision.as_asked(placed.classes, estimator.positive, estimator.threshold)
+    return prepare(source, placed, reading, target_name(y))
+
+
+def holding(template: FirmClassifier, model: TableModel) -> FirmClassifier:
+    """A fitted estimator with the template's settings."""
+    estimator: FirmClassifier = clone(template)
+    estimator._adopt(model)
+    return estimator
+
+
+def table_model_of(estimator: FirmClassifier) -> TableModel:
+    check_is_fitted(estimator)
+    return estimator._model

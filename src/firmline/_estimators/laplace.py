@@ -1,50 +1,35 @@
 """The two Laplace PAC-Bayes classifiers."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._estimators import parameters
-from firmline._estimators.base import LinearClassifier, linear_scores, warn_not_converged
-from firmline._estimators.validation import Labels, check_numbers, warn_of_lone_rows
-from firmline._laplace.balaboost import BaLaBoostNewton
-from firmline._laplace.boosting import BaLaBoostRounds
-from firmline._laplace.fit import LaplaceFit, fit_laplace
-from firmline._laplace.learner import Learner, scaled_rows
-from firmline._laplace.robucop import RobuCoP
-from firmline._laplace.row_tails import row_lengths
-from firmline._laplace.spread import SpreadRobuCoP
-from firmline._threads import row_threads
-from firmline._types import Floats, Numbers
-
-# Equal rows of about the length that a few standardised columns give.
-_ROW_LENGTH = 3.0
+from firmline._base import arguments
+from firmline._base.notes import Note
+from firmline._base.threads import row_threads
+from firmline._base.types import Floats
+from firmline._estimators.base import LinearClassifier
+from firmline._learners.laplace.fit import LaplaceFit, LaplaceSettings, fit_balaboost, fit_robucop
+from firmline._solvers.descent import Stopping
+from firmline._terms.formula import Formula
+from firmline._terms.linear import Line
 
 
 class _LaplaceClassifier(LinearClassifier):
     c: float | Literal["auto"]
     calibrate: bool
+    tol: float
+    max_iter: int
 
-    def _learn(
-        self, X: Any, y: Any, sample_weight: Any, c: float | None, calibrated: bool
-    ) -> tuple[LaplaceFit, Labels]:
-        raise NotImplementedError
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix or numeric data frame. Weights act as repeated rows."""
-        c = parameters.number_or_auto("c", self.c, positive=True)
-        calibrated = parameters.flag("calibrate", self.calibrate)
-        with row_threads():
-            fit, labels = self._learn(X, y, sample_weight, c, calibrated)
-        warn_of_lone_rows(labels)
-        self._adopt(labels.classes, fit)
-        if not all(posterior.converged for posterior in fit.posteriors):
-            warn_not_converged(self.n_iter_)
-        return self
+    def _settings(self) -> LaplaceSettings:
+        return LaplaceSettings(
+            arguments.number_or_auto("c", self.c, positive=True),
+            arguments.flag("calibrate", self.calibrate),
+            Stopping.as_asked(self.tol, self.max_iter),
+        )
 
     def _adopt(self, classes: np.ndarray, fit: LaplaceFit) -> None:
         scaling, posteriors = fit.scaling, fit.posteriors
@@ -53,7 +38,7 @@ class _LaplaceClassifier(LinearClassifier):
         self.posterior_scale_ = np.array([scaling.widened(p.scale, 1.0) for p in posteriors])
         self.center_, self.scale_ = scaling.centre, np.where(scaling.used, scaling.spread, 1)
         self.c_ = fit.c
-        self.n_iter_ = max(posterior.n_iter for posterior in posteriors)
+        self.n_iter_ = fit.n_iter
 
 
 class RobuCoPClassifier(_LaplaceClassifier):
@@ -122,20 +107,18 @@ class RobuCoPClassifier(_LaplaceClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _learn(
-        self, X: Any, y: Any, sample_weight: Any, c: float | None, calibrated: bool
-    ) -> tuple[LaplaceFit, Labels]:
-        stopping = parameters.stopping(self.tol, self.max_iter)
-        gibbs = parameters.flag("gibbs", self.gibbs)
-        sample, labels = self._training_data(X, y, sample_weight)
-        fit = fit_laplace(
-            sample,
-            partial(RobuCoP, stopping=stopping, gibbs=gibbs),
-            c,
-            calibrated=calibrated,
-            make_finisher=partial(SpreadRobuCoP, stopping=stopping, gibbs=gibbs),
-        )
-        return fit, labels
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
+        settings, gibbs = self._settings(), arguments.flag("gibbs", self.gibbs)
+        with row_threads():
+            table, notes = self._training_data(X, y, sample_weight)
+            fit = fit_robucop(table, settings, gibbs=gibbs)
+        self._adopt(table.classes, fit)
+        return notes + fit.notes()
+
+
+def adopt_posterior(estimator: RobuCoPClassifier, classes: np.ndarray, fit: LaplaceFit) -> None:
+    """Give the estimator a fit that was made elsewhere."""
+    estimator._adopt(classes, fit)
 
 
 def _boosts(model: "BaLaBoostClassifier") -> bool:
@@ -200,24 +183,14 @@ class BaLaBoostClassifier(_LaplaceClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _learn(
-        self, X: Any, y: Any, sample_weight: Any, c: float | None, calibrated: bool
-    ) -> tuple[LaplaceFit, Labels]:
-        stopping = parameters.stopping(self.tol, self.max_iter)
-        equal_rows = parameters.flag("equal_rows", self.equal_rows)
-        n_rounds = None if self.n_rounds is None else parameters.count("n_rounds", self.n_rounds)
-
-        def make(features: Numbers) -> Learner:
-            lengths, shrinkage = row_lengths(features), 1.0
-            if equal_rows:
-                features = scaled_rows(features, _ROW_LENGTH / lengths)
-                shrinkage = _ROW_LENGTH / float(np.median(lengths))
-            if n_rounds is None:
-                return BaLaBoostNewton(features, stopping, shrinkage)
-            return BaLaBoostRounds(features, n_rounds, shrinkage)
-
-        sample, labels = self._sample(X, y, sample_weight)
-        return fit_laplace(sample, make, c, calibrated=calibrated), labels
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
+        settings, equal_rows = self._settings(), arguments.flag("equal_rows", self.equal_rows)
+        n_rounds = None if self.n_rounds is None else arguments.count("n_rounds", self.n_rounds)
+        with row_threads():
+            rows, notes = self._rows(X, y, sample_weight)
+            fit = fit_balaboost(rows, settings, n_rounds=n_rounds, equal_rows=equal_rows)
+        self._adopt(rows.classes, fit)
+        return notes + fit.notes()
 
     def _adopt(self, classes: np.ndarray, fit: LaplaceFit) -> None:
         super()._adopt(classes, fit)
@@ -232,7 +205,7 @@ class BaLaBoostClassifier(_LaplaceClassifier):
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """The scores after each round, all under the last round's calibration."""
         check_is_fitted(self, "round_steps_")
-        X = check_numbers(self, X, reset=False)
+        encoded = self._encode(X)[0]
         weights = np.zeros((self.n_features_in_ + 1, len(self.coef_)))
         problems = np.arange(len(self.coef_))
         final = np.zeros_like(weights)
@@ -241,10 +214,12 @@ class BaLaBoostClassifier(_LaplaceClassifier):
         for features, steps in zip(self.round_features_.T, self.round_steps_.T, strict=True):
             weights[features, problems] += steps
             coef = weights[:-1] / self.scale_[:, None]
-            scores = linear_scores(X, coef, weights[-1] + offsets - self.center_ @ coef)
+            intercept = weights[-1] + offsets - self.center_ @ coef
+            scores = Formula([Line(coef)], intercept).scores(encoded)
             yield scores[:, 0] if len(problems) == 1 else scores
 
     @available_if(_boosts)  # type: ignore[untyped-decorator]
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions after each round."""
-        return (self.classes_[self._decide(scores)] for scores in self.staged_decision_function(X))
+        stages = (scores.reshape(len(scores), -1) for scores in self.staged_decision_function(X))
+        return (self.classes_[self._decision().decide(scores)] for scores in stages)

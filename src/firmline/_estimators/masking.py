@@ -1,18 +1,18 @@
 """The linear classifier of the masking loss."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
-from firmline._estimators import parameters
-from firmline._estimators.base import LinearClassifier, warn_not_converged, warn_of_divergence
-from firmline._estimators.validation import warn_of_lone_rows
-from firmline._matrices.moments import column_moments
-from firmline._objectives.masking import masked_pairs
-from firmline._objectives.mixing import BetaMixing, Mixing
-from firmline._solvers.mixup_fit import MixupSettings, fit_mixup
-from firmline._solvers.rows import Rows, Sample
-from firmline._threads import row_threads
+from firmline._base import arguments
+from firmline._base.errors import InputError
+from firmline._base.notes import Note
+from firmline._base.threads import row_threads
+from firmline._estimators.base import LinearClassifier
+from firmline._learners.masking import fit_masking
+from firmline._learners.mixup import MixupSettings
+from firmline._objectives.mixing import Mixing, mixing_law
+from firmline._solvers.descent import Stopping
 
 
 class MaskMixupClassifier(LinearClassifier):
@@ -78,38 +78,19 @@ class MaskMixupClassifier(LinearClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix or numeric data frame. Weights act as repeated rows."""
-        mixing = parameters.mixing_law(self.alpha, self.mixing)
-        l2 = parameters.number_or_auto("l2", self.l2)
-        intercept = parameters.flag("fit_intercept", self.fit_intercept)
-        seed = parameters.seed(self.random_state)
-        stopping = parameters.stopping(self.tol, self.max_iter)
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
+        settings = MixupSettings(
+            [mixing_law(self.alpha, self.mixing)],
+            arguments.number_or_auto("l2", self.l2),
+            intercept=arguments.flag("fit_intercept", self.fit_intercept),
+            stopping=Stopping.as_asked(self.tol, self.max_iter),
+        )
+        seed = arguments.seed(self.random_state)
         if self.mask not in ("bernoulli", "contiguous"):
-            raise ValueError(f"mask must be 'bernoulli' or 'contiguous'; got {self.mask!r}.")
+            raise InputError(f"mask must be 'bernoulli' or 'contiguous'; got {self.mask!r}.")
         with row_threads():
-            sample, labels = self._sample(X, y, sample_weight)
-            rows = sample.merged()
-            if l2 is None:
-                l2 = _typical_variance(rows) / max(sample.total_weight, len(rows.observations))
-            mixed, targets = masked_pairs(
-                rows.X, rows.targets, mixing, contiguous=self.mask == "contiguous", seed=seed
-            )
-            fit = fit_mixup(
-                Sample(mixed, targets.labels, targets.weights, np.ones(targets.n_classes)),
-                MixupSettings([BetaMixing(0)], l2, False, intercept, stopping),
-            )
-        warn_of_lone_rows(labels)
-        if fit.diverges:
-            warn_of_divergence()
-        elif not fit.converged:
-            warn_not_converged(fit.n_iter)
-        self._set_model(labels.classes, fit.coef, fit.intercept)
-        self.l2_, self.n_iter_ = l2, fit.n_iter
-        return self
-
-
-def _typical_variance(rows: Rows) -> float:
-    """Weighted by itself, or the nearly empty columns of sparse data would bring it to nothing."""
-    variances = column_moments(rows.X, rows.targets.weights).spread ** 2
-    return float(variances / variances.sum() @ variances) if variances.any() else 1.0
+            rows, notes = self._rows(X, y, sample_weight)
+            fit = fit_masking(rows, settings, contiguous=self.mask == "contiguous", seed=seed)
+        self._set_model(rows.classes, *fit.model())
+        self.l2_, self.n_iter_ = fit.l2, fit.n_iter
+        return notes + fit.notes()

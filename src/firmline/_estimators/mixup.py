@@ -1,17 +1,15 @@
 """The linear Mixup classifier."""
 
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from typing import Any, Literal
 
-from firmline._estimators import parameters
-from firmline._estimators.base import LinearClassifier, warn_not_converged, warn_of_divergence
-from firmline._estimators.validation import warn_of_lone_rows
-from firmline._objectives.mixing import BetaMixing, Mixing, MixingLaw
-from firmline._solvers.mixup_fit import MixupSettings, fit_mixup
-from firmline._threads import row_threads
-
-# In order of preference: when classes separate, held-out loss cannot tell these apart, and
-# stronger mixing finds the better boundary.
-_AUTO_ALPHAS = (1.0, 0.2, 0.0)
+from firmline._base import arguments
+from firmline._base.notes import Note
+from firmline._base.threads import row_threads
+from firmline._estimators.base import LinearClassifier
+from firmline._learners.mixup import AUTO_MIXINGS, MixupSettings, fit_mixup
+from firmline._objectives.mixing import BetaMixing, Mixing, MixingLaw, mixing_law
+from firmline._solvers.descent import Stopping
 
 
 class MixupClassifier(LinearClassifier):
@@ -94,32 +92,26 @@ class MixupClassifier(LinearClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix or numeric data frame. Weights act as repeated rows."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
         settings = MixupSettings(
             self._mixings(),
-            parameters.number_or_auto("l2", self.l2),
-            parameters.flag("calibrate", self.calibrate),
-            parameters.flag("fit_intercept", self.fit_intercept),
-            parameters.stopping(self.tol, self.max_iter),
+            arguments.number_or_auto("l2", self.l2),
+            arguments.flag("calibrate", self.calibrate),
+            arguments.flag("fit_intercept", self.fit_intercept),
+            Stopping.as_asked(self.tol, self.max_iter),
         )
         with row_threads():
-            sample, labels = self._training_data(X, y, sample_weight)
-            fit = fit_mixup(sample, settings)
-        warn_of_lone_rows(labels)
-        if fit.diverges:
-            warn_of_divergence()
-        elif not fit.converged:
-            warn_not_converged(fit.n_iter)
-        self._set_model(labels.classes, fit.coef, fit.intercept)
+            table, notes = self._training_data(X, y, sample_weight)
+            fit = fit_mixup(table, settings)
+        self._set_model(table.classes, *fit.model())
         self.alpha_ = fit.mixing.alpha if isinstance(fit.mixing, BetaMixing) else None
         self.l2_ = fit.l2
         self.pairs_ = "all" if fit.mixes_all_pairs else "sampled"
         self.n_iter_ = fit.n_iter
-        return self
+        return notes + fit.notes()
 
-    def _mixings(self) -> list[MixingLaw]:
-        alpha = parameters.number_or_auto("alpha", self.alpha)
+    def _mixings(self) -> Sequence[MixingLaw]:
+        alpha = arguments.number_or_auto("alpha", self.alpha)
         if self.mixing is None:
-            return [BetaMixing(value) for value in (_AUTO_ALPHAS if alpha is None else [alpha])]
-        return [parameters.mixing_law(self.alpha, self.mixing, "auto")]
+            return AUTO_MIXINGS if alpha is None else [BetaMixing(alpha)]
+        return [mixing_law(self.alpha, self.mixing, "auto")]

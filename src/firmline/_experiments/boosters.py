@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, ndtr, ndtri
 
-from firmline._types import Floats
+from firmline._base.types import Floats
 
 _FINAL_WIDTH = 0.1
 # A round that gains less time than this has stalled.

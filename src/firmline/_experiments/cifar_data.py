@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from firmline._files.reading import GZIP
-from firmline._types import Integers
+from firmline._base.errors import InputError
+from firmline._base.types import Integers
+from firmline._tables.files.reading import GZIP
 
 _BATCH_NAME = re.compile(r"(data_batch_\d|test_batch)(\.bin)?")
 _ARRAYS = ("x_train", "y_train", "x_test", "y_test")
@@ -56,7 +57,7 @@ def read_images(path: Path) -> tuple[Images, Images]:
             if isinstance(error, tarfile.TarError)
             else error
         )
-        raise ValueError(
+        raise InputError(
             f"Cannot read images from {path}: {reason}. Give the CIFAR-10 archive, its folder, "
             f"or an .npz with {', '.join(_ARRAYS)}."
         ) from error
@@ -78,7 +79,7 @@ def _from_batches(batches: dict[str, bytes]) -> tuple[Images, Images]:
     def joined(prefix: str) -> Images:
         parts = [_batch(name, batches[name]) for name in sorted(batches) if name.startswith(prefix)]
         if not parts:
-            raise ValueError(f"it has no {prefix} file")
+            raise InputError(f"it has no {prefix} file")
         pixels, labels = (np.concatenate(values) for values in zip(*parts, strict=True))
         return _checked(pixels.reshape(-1, *_SHAPE), labels)
 
@@ -105,7 +106,7 @@ class _ArrayUnpickler(pickle.Unpickler):
 def _from_npz(path: Path) -> tuple[Images, Images]:
     with np.load(path, allow_pickle=False) as arrays:
         if missing := [name for name in _ARRAYS if name not in arrays]:
-            raise ValueError(f"it has no {missing[0]}")
+            raise InputError(f"it has no {missing[0]}")
         x_train, y_train, x_test, y_test = (arrays[name] for name in _ARRAYS)
     return _checked(x_train, y_train), _checked(x_test, y_test)
 
@@ -114,10 +115,10 @@ def _checked(pixels: Integers, labels: Integers) -> Images:
     if pixels.shape[1:] == (32, 32, 3):
         pixels = pixels.transpose(0, 3, 1, 2)
     if pixels.shape[1:] != _SHAPE or pixels.dtype != np.uint8 or len(pixels) < 2:
-        raise ValueError(
+        raise InputError(
             f"the images are {pixels.dtype} of shape {pixels.shape}, "
             "not two or more of 32 × 32 × 3 bytes"
         )
     if labels.size != len(pixels) or not np.isin(labels, range(10)).all():
-        raise ValueError("each image needs one label from 0 to 9")
+        raise InputError("each image needs one label from 0 to 9")
     return Images(np.ascontiguousarray(pixels), labels.ravel().astype(np.int64))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from firmline._base.wording import counted, percent
 from firmline._experiments.cifar_data import Images
 from firmline._experiments.cifar_training import NETWORKS, TRANSFORMS, Recipe, train_and_measure
 from firmline._experiments.figures import COLOURS, panels
 from firmline._experiments.run import Outcome, Run
-from firmline._wording import counted, percent
 
 _PAPER_WIDTH, _PAPER_EPOCHS, _PAPER_IMAGES = 64, 300, 50_000
 _QUICK_WIDTH, _QUICK_EPOCHS, _QUICK_IMAGES = 8, 6, 5000

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from firmline._base.atomic import replacing
 from firmline._experiments.cifar_data import Images
 from firmline._experiments.networks import resnet18, vgg19
-from firmline._files.atomic import replacing
 from firmline.torch import CutMix, Mixup, boundary_distance
 
 NETWORKS = {"VGG19": vgg19, "ResNet18": resnet18}

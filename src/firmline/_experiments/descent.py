@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firmline._threads import row_threads
-from firmline._types import Floats
+from firmline._base.threads import row_threads
+from firmline._base.types import Floats
 from firmline.theory import GaussianModel
 from firmline.theory._samples import fitted_direction
 

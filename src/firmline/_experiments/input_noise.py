@@ -1,7 +1,6 @@
 """Noy and Crammer's experiment: corrupt some training rows, and test on clean ones."""
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,13 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 
+from firmline._base.errors import InputError
+from firmline._base.threads import row_threads
+from firmline._base.types import Flags, Floats
+from firmline._base.wording import percent, quoted
 from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
 from firmline._experiments.boosters import adaboost, l1_logistic_boost, robustboost
 from firmline._experiments.run import Outcome, Run, mean_and_error
-from firmline._laplace.scaling import trimmed_scaling
-from firmline._threads import row_threads
-from firmline._types import Flags, Floats
-from firmline._wording import percent, quoted
+from firmline._learners.laplace.scaling import trimmed_scaling
 
 _ROUNDS = 1000
 _SHARES, _SIZES = (0.0, 0.05, 0.1, 0.2, 0.3), (0.1, 1.0, 10.0, 100.0)
@@ -167,13 +167,13 @@ def _synthetic_panels() -> list[_Panel]:
 def _table_panels(table: LabelledRows) -> list[_Panel]:
     classes, counts = np.unique(table.labels, return_counts=True)
     if counts.min() < 9:
-        raise ValueError(
+        raise InputError(
             f"Class {quoted(classes.tolist()[counts.argmin()])} has {counts.min()} rows, and "
             "each needs 9: three each to train, tune and test. --classes picks others."
         )
     pairs = list(combinations(classes.tolist(), 2))
     if len(pairs) > _MOST_PAIRS:
-        raise ValueError(
+        raise InputError(
             f"{len(classes)} classes make too many pairs. Pick up to 5 with --classes."
         )
     points = [(_TABLE_SHARE, size) for size in _SIZES]
@@ -209,7 +209,7 @@ def _trial(
         for rows in (X, tuning_X)
     )
     errors = {}
-    with warnings.catch_warnings(action="ignore"), row_threads():
+    with row_threads():
         for name, (method, _, _) in _METHODS.items():
             best = min(method(X, y), key=lambda predict: np.mean(predict(tuning_X) != tuning_y))
             errors[name] = float(np.mean(best(test_X) != test_y))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from firmline._base.types import Floats
 from firmline._experiments.journal import Journal
-from firmline._types import Floats
 
 
 @dataclass(frozen=True)

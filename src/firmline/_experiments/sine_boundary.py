@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from firmline._base.types import Floats, Integers
 from firmline._experiments.figures import COLOURS, panels, shared_legend
 from firmline._experiments.run import Outcome, Run, mean_and_error
-from firmline._types import Floats, Integers
 from firmline.torch import MaskMixup, Mixup
 
 _TRANSFORMS = {"ERM": None, "Mixup": Mixup, "masking": MaskMixup}

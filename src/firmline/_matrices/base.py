@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from firmline._types import Floats, Integers
+from firmline._base.types import Floats, Integers
 
 
 class Matrix(Protocol):

@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
+from firmline._base.types import Floats, Numbers
 from firmline._matrices.base import Matrix
 from firmline._matrices.implicit import ImplicitMatrix
 from firmline._matrices.moments import Moments, column_moments
@@ -23,7 +24,6 @@ from firmline._matrices.row_space import (
     unscaled_row_space,
 )
 from firmline._matrices.stored import StoredMatrix
-from firmline._types import Floats, Numbers
 
 # The most parameters per class for which a Hessian is formed and factorised.
 _MOST_FACTORISED = 1000

@@ -14,15 +14,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from firmline._base.types import Flags, Floats, Integers, Numbers
 from firmline._matrices.moments import column_moments
-from firmline._types import Flags, Floats, Integers, Numbers
 
 
 @dataclass(frozen=True)
 class DistinctRows:
     """`observations` says how many independent rows each merged row stands for, at least 1.
 
-    `merged_into` gives the merged row of each original one.
+    `merged_into` gives the merged row of each original one, and `originals` the reverse.
     """
 
     X: Numbers
@@ -30,6 +30,7 @@ class DistinctRows:
     weights: Floats
     observations: Floats
     merged_into: Integers
+    originals: Integers
 
 
 def distinct_rows(X: Numbers, labels: Integers, weights: Floats) -> DistinctRows:
@@ -41,8 +42,10 @@ def distinct_rows(X: Numbers, labels: Integers, weights: Floats) -> DistinctRows
     starts = np.flatnonzero(~is_repeat)
     merged_into = np.empty_like(order)
     merged_into[order] = np.cumsum(~is_repeat) - 1
-    X, weights = X[order[starts]], np.add.reduceat(weights[order], starts)
-    return DistinctRows(X, labels[order[starts]], weights, _observations(X, weights), merged_into)
+    originals = order[starts]
+    X, weights = X[originals], np.add.reduceat(weights[order], starts)
+    observations = _observations(X, weights)
+    return DistinctRows(X, labels[originals], weights, observations, merged_into, originals)
 
 
 def _sort_keys(X: Numbers, weights: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from firmline._types import Floats, Integers, Numbers
+from firmline._base.types import Floats, Integers, Numbers
 
 # Indexes an array of one value per column, so that it lines up with the entries.
 Columns = slice | Integers
@@ -80,10 +80,10 @@ def _sorted_sparse(X: Numbers, weights: Floats) -> tuple[Floats, Floats, Integer
     return values[order], sums - before[columns[order]], starts
 
 
-def stacked(first: Numbers, second: Numbers) -> Numbers:
-    if sparse.issparse(first) or sparse.issparse(second):
-        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
-    return np.vstack([first, second])
+def stacked(*blocks: Numbers) -> Numbers:
+    if any(map(sparse.issparse, blocks)):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.vstack(blocks)
 
 
 def side_by_side(blocks: list[Numbers], *, as_sparse: bool) -> Numbers:

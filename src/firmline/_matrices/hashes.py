@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from firmline._base.scratch import scratch
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.base import rows_per_block
-from firmline._scratch import scratch
-from firmline._threads import map_blocks
-from firmline._types import Floats, Integers, Numbers
 
 Hashes = NDArray[np.uint64]
 

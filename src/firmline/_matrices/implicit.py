@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from firmline._base.scratch import scratch
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.base import rows_per_block
-from firmline._scratch import scratch
-from firmline._threads import map_blocks
-from firmline._types import Floats, Integers, Numbers
 
 # The rows are split into at most this many groups, since each holds a Gram matrix of its own.
 _GRAM_GROUPS = 16

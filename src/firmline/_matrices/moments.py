@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from firmline._base.scratch import scratch
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats, Numbers
 from firmline._matrices.base import rows_per_block
-from firmline._scratch import scratch
-from firmline._threads import map_blocks
-from firmline._types import Floats, Numbers
 
 # Squares of larger numbers, summed, would overflow.
 LARGEST_VALUE = 1e150

@@ -51,10 +51,6 @@ class OnePart(Parts[Part]):
         return work(self._part)
 
 
-def is_dask(X: Any) -> bool:
-    return type(X).__module__.partition(".")[0] == "dask"
-
-
 def add_fields(first: Any, second: Any) -> Any:
     """Combines two named tuples of sums."""
     return type(first)(*map(operator.add, first, second))

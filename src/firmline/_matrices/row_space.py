@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from firmline._base.threads import Result, map_blocks
+from firmline._base.types import Floats, Numbers
 from firmline._matrices.base import rows_per_block
-from firmline._threads import Result, map_blocks
-from firmline._types import Floats, Numbers
 
 # A Gram matrix's rounding then costs its thinnest direction under half of the digits.
 _THINNEST_SAFE_DIRECTION = 1e-7

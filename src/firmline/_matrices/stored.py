@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from firmline._threads import map_blocks
-from firmline._types import Floats, Integers
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats, Integers
 
 _BLOCK_ROWS = 1024
 

@@ -11,7 +11,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from firmline._types import Floats, Integers
+from firmline._base.types import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from firmline._types import Floats
+from firmline._base.types import Floats
 
 # Loading Numba takes about half a second, which only a fit this tall wins back.
 FEWEST_FUSED_ROWS = 400_000

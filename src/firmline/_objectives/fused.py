@@ -10,7 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from firmline._types import Floats
+from firmline._base.types import Floats
 
 _CHUNK = 512
 

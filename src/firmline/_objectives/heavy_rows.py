@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmline._base.types import Floats, Integers
 from firmline._matrices.hashes import Hashes, scrambled
 from firmline._objectives.base import Loss, Targets
 from firmline._objectives.mixing import MixingLaw
 from firmline._objectives.sampled_pairs import SampledPairs
-from firmline._types import Floats, Integers
 
 
 def copies_needed(targets: Targets) -> Integers:

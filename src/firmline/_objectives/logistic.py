@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import expit, log_expit
 
+from firmline._base.types import Floats
 from firmline._objectives.base import Loss, Targets
-from firmline._types import Floats
 
 
 def log_probabilities(scores: Floats) -> Floats:

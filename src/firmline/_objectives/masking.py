@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from firmline._base.types import Flags, Floats, Integers, Numbers
 from firmline._matrices.hashes import Hashes, scrambled
 from firmline._objectives.base import Targets
 from firmline._objectives.mixing import MixingLaw
-from firmline._types import Flags, Floats, Integers, Numbers
 
 _PAIRS = 2**15
 # Wide rows get fewer pairs, down to two for each row, to keep within this many values.

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import linalg, special, stats
 
-from firmline._types import Floats
+from firmline._base import arguments
+from firmline._base.errors import InputError
+from firmline._base.types import Floats
 
 # Past this size a Gauss rule costs more to find than it saves, and loses digits.
 _LARGEST_GAUSS_RULE = 300
@@ -148,7 +150,7 @@ def _nodes_of(law: Any) -> tuple[Floats, Floats]:
         values = np.array(list(law), dtype=float)
         probabilities = np.array(list(law.values()), dtype=float)
         if not (np.all(probabilities >= 0) and abs(probabilities.sum() - 1) < 1e-9):
-            raise ValueError("The probabilities of a mixing law must be at least 0 and sum to 1.")
+            raise InputError("The probabilities of a mixing law must be at least 0 and sum to 1.")
         return values[probabilities > 0], probabilities[probabilities > 0] / probabilities.sum()
     if not all(hasattr(law, method) for method in ("pdf", "cdf", "ppf", "support")):
         raise TypeError(
@@ -157,7 +159,7 @@ def _nodes_of(law: Any) -> tuple[Floats, Floats]:
         )
     low, high = law.support()
     if not 0 <= low < high <= 1:
-        raise ValueError(f"A mixing law must lie within [0, 1]; this one spans [{low}, {high}].")
+        raise InputError(f"A mixing law must lie within [0, 1]; this one spans [{low}, {high}].")
     # Integrating over quantiles removes any infinite density. The panels are narrow in λ and
     # in probability alike, and shrink towards the ends, where the quantile function is steep.
     ends = 4.0 ** -np.arange(2, 18)
@@ -172,17 +174,17 @@ def _nodes_of(law: Any) -> tuple[Floats, Floats]:
 
 def _check_shares(label_shares: Floats, input_shares: Floats) -> None:
     if not np.all((label_shares >= 0) & (label_shares <= 1)):
-        raise ValueError("A mixing law must lie within [0, 1].")
+        raise InputError("A mixing law must lie within [0, 1].")
     in_range = (input_shares >= 0) & (input_shares <= 1)
     same_side = (input_shares - 0.5) * (label_shares - 0.5) >= 0
     if not np.all(in_range & same_side):
         first = np.argmin(in_range & same_side)
-        raise ValueError(
+        raise InputError(
             "input_share must stay within [0, 1] and on the same side of ½ as λ, but it maps "
             f"{label_shares[first]:.6g} to {input_shares[first]:.6g}."
         )
     if not np.any((label_shares > 0) & (label_shares < 1) & (input_shares != 0.5)):
-        raise ValueError(
+        raise InputError(
             "A mixing law must give weight to some λ other than 0 and 1 whose input share is "
             "not ½; otherwise the loss may have no minimum. For no mixing, pass alpha=0."
         )
@@ -205,3 +207,13 @@ def _gauss_rule(fine: Rule, size: int) -> Rule:
         basis[degree] = vector / norm
     roots, vectors = linalg.eigh_tridiagonal(np.zeros(len(norms) + 1), np.array(norms))
     return Rule(np.clip(0.5 + roots, 0, 1), vectors[0] ** 2)
+
+
+def mixing_law(alpha: Any, mixing: Any, default_alpha: Any = 1.0) -> MixingLaw:
+    if mixing is None:
+        return BetaMixing(arguments.number("alpha", alpha))
+    if not isinstance(mixing, Mixing):
+        raise TypeError(f"mixing must be a firmline.Mixing or None; got {mixing!r}.")
+    if alpha != default_alpha:
+        raise InputError("Give alpha or mixing, not both: mixing replaces Beta(alpha, alpha).")
+    return mixing

@@ -13,6 +13,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats
 from firmline._objectives.base import Coupling, Loss, Targets
 from firmline._objectives.expansion import (
     FEWEST_FUSED_ROWS,
@@ -22,8 +24,6 @@ from firmline._objectives.expansion import (
 )
 from firmline._objectives.mixing import MixingLaw
 from firmline._objectives.pair_table import pair_table
-from firmline._threads import map_blocks
-from firmline._types import Floats
 
 _BLOCK_ROWS = 8192
 _FUSED_BLOCK_ROWS = 2**15

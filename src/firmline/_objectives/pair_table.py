@@ -14,9 +14,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import fft
 
+from firmline._base.types import Floats
 from firmline._objectives.expansion import chebyshev_basis
 from firmline._objectives.mixing import MixingLaw, Rule
-from firmline._types import Floats
 
 _SMALLEST_REACH = 8
 _LARGEST_SIZE = 1024

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.hashes import Hashes, scrambled
 from firmline._objectives.base import Loss, Targets
 from firmline._objectives.logistic import softmax_curvature
 from firmline._objectives.mixing import MixingLaw
 from firmline._objectives.softmax_mixup import upper_half
-from firmline._threads import map_blocks
-from firmline._types import Floats, Integers, Numbers
 
 _NODES = 8
 # Rounds are added until each quadrature node has about this many pairs.

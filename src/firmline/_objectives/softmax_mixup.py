@@ -11,12 +11,12 @@ probability. The row with the larger share is called the lead, and the other its
 
 import numpy as np
 
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats
 from firmline._objectives.base import Loss, Targets
 from firmline._objectives.logistic import log_probabilities, softmax_curvature
 from firmline._objectives.mixing import MixingLaw, Rule
 from firmline._objectives.mixup import mixed_indicators
-from firmline._threads import map_blocks
-from firmline._types import Floats
 
 _BLOCK_PAIRS = 2**15
 # The square of a smaller sum of exponentials would leave the range of a float.

@@ -9,11 +9,12 @@ from jinja2 import Environment, StrictUndefined
 
 from firmline import __version__
 from firmline._assessment.odds_ratios import MOST_LEVELS
-from firmline._assessment.study import Assessment
+from firmline._assessment.study import Assessment, answers_of
+from firmline._base.types import Floats
+from firmline._base.wording import counted, percent, quoted
+from firmline._estimators.firm import table_model_of
 from firmline._report import plots, words
 from firmline._report.context import Context
-from firmline._types import Floats
-from firmline._wording import counted, percent, quoted
 
 _MOST_EFFECTS = 6
 _MOST_CONFUSION_CLASSES = 12
@@ -64,7 +65,8 @@ def _plotted_classes(assessment: Assessment) -> list[int]:
 
 
 def _quality_pictures(assessment: Assessment, classes: list[str]) -> list[_Picture]:
-    truth, chances = assessment._answers.truth, assessment.probabilities
+    answers = answers_of(assessment)
+    truth, chances = answers.truth, np.exp(answers.log_probabilities)
     plotted = _plotted_classes(assessment)
     if detection := assessment.performance.detection:
         stated, came_true = chances[:, plotted[0]], truth == plotted[0]
@@ -102,7 +104,7 @@ def _quality_pictures(assessment: Assessment, classes: list[str]) -> list[_Pictu
 
 def _effect_pictures(assessment: Assessment, classes: list[str]) -> list[_Picture]:
     model, plotted = assessment.model, _plotted_classes(assessment)
-    importance = model.explain().importance
+    importance, schema = model.explain().importance, table_model_of(model).schema
     parts: list[tuple[str, Any, dict[str, Floats]]] = []
     for name in list(importance)[:_MOST_EFFECTS]:
         effect = model.effect(name)
@@ -119,9 +121,9 @@ def _effect_pictures(assessment: Assessment, classes: list[str]) -> list[_Pictur
         caption = f"{percent(share)} of the total importance."
         if values.dtype == object:
             address = plots.bars([words.cell(value) for value in values], lines, limit)
-            if name in model._schema.vocabularies:
+            if name in schema.vocabularies:
                 caption += " These are its most telling words."
-            elif len(values) < len(model._schema.levels[name].names):
+            elif len(values) < len(schema.levels[name].names):
                 caption += " These are its commonest values."
         else:
             address = plots.curve(values, lines, limit)
@@ -130,7 +132,7 @@ def _effect_pictures(assessment: Assessment, classes: list[str]) -> list[_Pictur
 
 
 def _worth_showing(assessment: Assessment, name: str, scores: Floats) -> np.ndarray:
-    schema = assessment.model._schema
+    schema = table_model_of(assessment.model).schema
     if name in schema.levels:
         return np.argsort(-np.array(schema.levels[name].shares), kind="stable")[:MOST_LEVELS]
     if name in schema.vocabularies:

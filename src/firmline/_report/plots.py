@@ -2,7 +2,7 @@
 
 import base64
 import io
-import warnings
+import threading
 from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
@@ -16,8 +16,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_curve
 
 from firmline._assessment.performance import wilson_interval
+from firmline._base.types import Flags, Floats
 from firmline._report.words import cell
-from firmline._types import Flags, Floats
 
 Arguments = ParamSpec("Arguments")
 
@@ -29,6 +29,7 @@ _STYLE = {
     "axes.spines.top": False,
     "font.size": 10,
     "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "legend.frameon": False,
     "legend.fontsize": 9,
     # The browser draws the text, so any script shows, and a user's $ is only a dollar sign.
@@ -37,20 +38,27 @@ _STYLE = {
     "text.usetex": False,
     "svg.hashsalt": "firmline",
 }
+# Matplotlib's settings belong to the whole process.
+_DRAWING = threading.Lock()
+# Matplotlib warns of characters that its own font lacks, though only the browser draws them. So it
+# lays out Braille patterns in their place, of which it has more than a picture has characters.
+_LAST_LATIN, _FIRST_STAND_IN = "\u017f", 0x2800
+_stand_ins: dict[str, str] = {}
 
 
 def _picture(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
     @wraps(draw)
     def render(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
-        # Matplotlib warns of glyphs that its own font lacks, though it will not draw them.
-        with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
+        with _DRAWING, mpl.rc_context(_STYLE):  # type: ignore[arg-type]
             figure = Figure(figsize=(4, 2.9))
             axes = figure.add_axes((0.17, 0.17, 0.77, 0.79))
             axes.set_prop_cycle(color=COLOURS)
+            _stand_ins.clear()
             draw(axes, *args, **kwargs)
-            stream = io.BytesIO()
+            stream = io.StringIO()
             figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
-        return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
+            svg = stream.getvalue().translate({ord(b): a for a, b in _stand_ins.items()})
+        return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
     return render
 
@@ -90,7 +98,7 @@ def distribution(
     axes.legend(axes.patches, map(_short, groups), loc="upper center")
     if threshold is not None:
         axes.axvline(threshold, ymax=0.75, color=_GREY, ls="--", lw=1)
-    axes.set(xlim=(0, 1), xlabel=label, ylabel="rows")
+    axes.set(xlim=(0, 1), xlabel=_short(label, 40), ylabel="rows")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
 
@@ -137,6 +145,11 @@ def _unit_square(axes: Axes, across: str, up: str) -> None:
 
 
 def _short(text: str, longest: int = 22) -> str:
-    """Also drops the characters that XML does not allow."""
+    """A user's text, ready to be drawn. XML does not allow unprintable characters."""
     text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return "".join(each if each <= _LAST_LATIN else _stand_in(each) for each in text)
+
+
+def _stand_in(character: str) -> str:
+    return _stand_ins.setdefault(character, chr(_FIRST_STAND_IN + len(_stand_ins)))

@@ -4,8 +4,8 @@ from firmline._assessment.findings import beats_guessing
 from firmline._assessment.odds_ratios import OddsRatio
 from firmline._assessment.performance import Detection, Interval, Performance
 from firmline._assessment.study import Assessment
+from firmline._base.wording import counted, listed, percent, percent_span, percent_up, quoted
 from firmline._report.context import Context
-from firmline._wording import counted, listed, percent, percent_span, percent_up, quoted
 
 Fields = list[tuple[str, str]]
 

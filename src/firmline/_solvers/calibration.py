@@ -9,28 +9,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firmline._base.types import Floats
 from firmline._objectives.base import Targets
 from firmline._objectives.logistic import Logistic, log_probabilities
 from firmline._solvers.descent import Line, Stopping, newton
 from firmline._solvers.factorise import InverseRoot, invert
-from firmline._types import Floats
 
 SLOPE_LIMITS = (0.3, 6.0)
 # The precisions of the priors, against the summed log loss of the observations.
 _SLOPE_PRECISION = 0.25
-_OFFSET_PRECISION = {"two classes": 0.1, "more": 2.0}
+_LONE_OFFSET_PRECISION, _OFFSETS_PRECISION = 0.1, 2.0
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`loss` is the mean log loss of the calibrated scores, with the priors' cost added."""
+    """`loss` is the mean log loss of the calibrated scores, with the priors' cost added.
 
-    slope: float
+    There is one `slope`, or one for each score.
+    """
+
+    slope: Floats | float
     offsets: Floats
     loss: float
 
     def apply(self, scores: Floats) -> Floats:
         return self.slope * scores + self.offsets
+
+    def of_line(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
+        """The linear model whose scores are the calibrated ones."""
+        return self.slope * coef, self.apply(intercept)
 
 
 def calibrate(
@@ -73,7 +80,7 @@ class _CalibrationProblem:
         self, scores: Floats, pivot: Floats, targets: Targets, n_observations: float
     ) -> None:
         self._scores, self._pivot, self._objective = scores, pivot, Logistic(targets)
-        offset_precision = _OFFSET_PRECISION["two classes" if targets.width == 1 else "more"]
+        offset_precision = _LONE_OFFSET_PRECISION if targets.width == 1 else _OFFSETS_PRECISION
         precisions = np.append(_SLOPE_PRECISION, np.full(targets.width, offset_precision))
         self._precisions = precisions / n_observations
         self._prior_mean = np.append(1.0, np.zeros(targets.width))

@@ -13,7 +13,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from firmline._types import Floats
+from firmline._base import arguments
+from firmline._base.types import Floats
 
 # Maps a gradient g to H⁻¹g, for the Hessian H or something like it.
 Inverse = Callable[[Floats], Floats]
@@ -49,6 +50,11 @@ class Problem(Protocol[AnyPoint]):
 class Stopping:
     tol: float
     max_iter: int
+
+    @classmethod
+    def as_asked(cls, tol: object, max_iter: object) -> "Stopping":
+        # Rounding keeps the decrement from falling much further.
+        return cls(max(arguments.number("tol", tol), 1e-11), arguments.count("max_iter", max_iter))
 
 
 @dataclass(frozen=True)

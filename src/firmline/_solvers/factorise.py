@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from firmline._types import Floats
+from firmline._base.types import Floats
 
 _SMALLEST_PIVOT = 1e-11
 _SMALLEST_EIGENVALUE = 1e-14

@@ -5,13 +5,15 @@ classes or very many columns, leverages cost more than refitting does, so those 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from firmline._objectives.base import Targets
+from firmline._base.types import Floats
+from firmline._solvers.folds import Fold, Folds, held_out_scores, is_lone
 from firmline._solvers.linear import LinearPoint, LinearProblem
 from firmline._solvers.minimise import follow
-from firmline._types import Floats, Integers
+from firmline._solvers.rows import Rows
 
 _FOLDS = 4
 
@@ -32,26 +34,12 @@ def leave_one_out_scores(point: LinearPoint, observations: Floats, *, intercept:
     return point.scores + share * point.loss.gradient * leverages / remaining
 
 
-def fold_numbers(targets: Targets, n_folds: int) -> Integers:
-    """Deal each class's rows out in turn."""
-    # Classes take their turns in order of first appearance, so that their names do not matter.
-    turns = np.unique(targets.labels, return_index=True)[1][targets.labels]
-    folds = np.empty(len(turns), dtype=int)
-    folds[np.argsort(turns, kind="stable")] = np.arange(len(folds)) % n_folds
-    return folds
-
-
-def staying_shares(targets: Targets, observations: Floats) -> Floats:
-    """How much of a held-out row stays in training: all but one of its observations."""
-    return np.where(_is_lone(targets, observations), 1, 1 - 1 / observations)
-
-
 class LeaveOneOut:
     """Follows falling penalties on one problem."""
 
-    def __init__(self, problem: LinearProblem, observations: Floats, *, intercept: bool) -> None:
-        self._problem, self._observations, self._intercept = problem, observations, intercept
-        self._is_lone = _is_lone(problem.objective.targets, observations)
+    def __init__(self, problem: LinearProblem, rows: Rows[Any], *, intercept: bool) -> None:
+        self._problem, self._observations, self._intercept = problem, rows.observations, intercept
+        self._is_lone = is_lone(rows)
         self._point: LinearPoint | None = None
 
     def advance(self, penalty: Floats) -> tuple[Floats, Floats]:
@@ -61,33 +49,22 @@ class LeaveOneOut:
         return point.params, np.where(self._is_lone[:, None], point.scores, scores)
 
 
-class Folds:
+class FoldByFold:
     """Follows falling penalties on each fold of one problem."""
 
-    def __init__(self, problem: LinearProblem, observations: Floats) -> None:
-        targets = problem.objective.targets
-        folds = fold_numbers(targets, _FOLDS)
-        staying = staying_shares(targets, observations)
-        self._shape = (len(folds), targets.width)
-        self._parts = []
-        for fold in np.unique(folds):
-            fractions = np.where(folds == fold, staying, 1)
-            training, held = np.flatnonzero(fractions), np.flatnonzero(folds == fold)
-            self._parts.append(
-                (problem.take(training, fractions[training]), held, problem.matrix.take(held))
-            )
-        self._points: list[LinearPoint | None] = [None] * len(self._parts)
+    def __init__(self, problem: LinearProblem, folds: Folds) -> None:
+        self._folds = folds.split(_FOLDS)
+        self._training = [problem.take(fold.training, fold.fractions) for fold in self._folds]
+        self._held = [problem.matrix.take(fold.held) for fold in self._folds]
+        self._points: dict[int, LinearPoint] = {}
 
     def advance(self, penalty: Floats) -> tuple[Floats, Floats]:
         """The folds' mean parameters under the next penalty, and their held-out scores."""
-        scores, params = np.empty(self._shape), []
-        for fold, (training, held, matrix) in enumerate(self._parts):
-            point = follow(replace(training, penalty=penalty), self._points[fold])
-            self._points[fold], scores[held] = point, matrix.times(point.params)
-            params.append(point.params)
-        return np.mean(params, axis=0), scores
 
+        def score(fold: Fold) -> Floats:
+            problem = replace(self._training[fold.number], penalty=penalty)
+            point = self._points[fold.number] = follow(problem, self._points.get(fold.number))
+            return self._held[fold.number].times(point.params)
 
-def _is_lone(targets: Targets, observations: Floats) -> np.ndarray:
-    """Nothing could predict the only row of a class without it, so it is never held out."""
-    return np.bincount(targets.labels, observations)[targets.labels] < 2
+        scores = held_out_scores(self._folds, score)
+        return np.mean([point.params for point in self._points.values()], axis=0), scores

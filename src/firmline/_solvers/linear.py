@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmline._base.threads import map_blocks
+from firmline._base.types import Floats, Integers
 from firmline._matrices.base import Matrix
 from firmline._matrices.coordinates import can_factorise
 from firmline._objectives.base import Loss, Objective
 from firmline._solvers.descent import Inverse, Line
 from firmline._solvers.factorise import InverseRoot, invert
-from firmline._threads import map_blocks
-from firmline._types import Floats, Integers
 
 _COUPLING_BLOCK_ROWS = 4096
 _MOST_CHEAP_COLUMNS = 100

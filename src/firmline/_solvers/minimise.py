@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from firmline._base.types import Floats, Integers
 from firmline._matrices.coordinates import can_factorise
 from firmline._objectives.base import Targets
 from firmline._solvers.descent import Inverse, Solution, Stopping, newton, quasi_newton
@@ -18,7 +19,6 @@ from firmline._solvers.linear import (
     exact_inverse,
     rough_inverse,
 )
-from firmline._types import Floats, Integers
 
 _SUBSAMPLE_RATIO = 8
 _FEWEST_SUBSAMPLE_ROWS = 1000

@@ -4,31 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firmline._base.types import Floats
 from firmline._matrices.coordinates import Coordinates, can_factorise
 from firmline._objectives.base import Objective
-from firmline._solvers.calibration import Calibration, calibrate
-from firmline._solvers.held_out import Folds, LeaveOneOut
+from firmline._solvers.folds import Folds
+from firmline._solvers.held_out import FoldByFold, LeaveOneOut
 from firmline._solvers.linear import LinearProblem
-from firmline._types import Floats
+from firmline._solvers.tuning import Candidate, Trial, Tuner
 
 _LONGEST_GRID = 24
+# Once the classes separate, every calibrated loss is near 0. The Mixup loss never saturates, so
+# this much of it still tells the fits apart.
 _OWN_LOSS_SHARE = 0.05
-# The least gain in summed log loss, in nats, that keeps a path going.
-_WORTHWHILE = 0.1
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One fit on the path, with its rows' held-out scores and the calibration they give.
-
-    `merit` ranks the fits of one path, in nats summed over the rows; lower is better.
-    """
-
-    l2: float
-    params: Floats
-    held_out: Floats
-    calibration: Calibration
-    merit: float
 
 
 @dataclass(frozen=True)
@@ -64,39 +51,18 @@ def penalty_grid(coordinates: Coordinates, n_observations: float, width: int) ->
 
 
 def penalty_path(
-    coordinates: Coordinates,
-    objective: Objective,
-    observations: Floats,
-    grid: Grid,
-    *,
-    intercept: bool,
+    tuner: Tuner, folds: Folds, coordinates: Coordinates, objective: Objective, grid: Grid
 ) -> list[Candidate]:
     """Walk down the grid until lighter penalties have stopped helping."""
-    n_observations = float(observations.sum())
     problem = LinearProblem(coordinates.matrix, objective, coordinates.penalty)
     walker = (
-        LeaveOneOut(problem, observations, intercept=intercept)
+        LeaveOneOut(problem, tuner.rows, intercept=tuner.intercept)
         if can_factorise(coordinates.matrix) and objective.targets.width == 1
-        else Folds(problem, observations)
+        else FoldByFold(problem, folds)
     )
-    path: list[Candidate] = []
-    for l2 in grid.penalties:
+
+    def trial(l2: float) -> Trial:
         params, held_out = walker.advance(l2 * coordinates.penalty)
-        near = path[-1].calibration if path else None
-        calibration = calibrate(
-            held_out, objective.targets, n_observations, intercept=intercept, near=near
-        )
-        # Once the classes separate, every calibrated loss is near 0. The Mixup loss never
-        # saturates, so a little of it still tells the fits apart.
-        loss = calibration.loss + _OWN_LOSS_SHARE * objective.evaluate(held_out).value
-        path.append(Candidate(float(l2), params, held_out, calibration, n_observations * loss))
-        if l2 <= grid.firm and _has_levelled_off(path):
-            break
-    return path
+        return Trial(l2, params, held_out, _OWN_LOSS_SHARE * objective.evaluate(held_out).value)
 
-
-def _has_levelled_off(path: list[Candidate]) -> bool:
-    """Whether the last tenfold fall in the penalty gained nothing worthwhile."""
-    recent = [candidate.merit for candidate in path if candidate.l2 <= 9 * path[-1].l2]
-    earlier = [candidate.merit for candidate in path[: -len(recent)]]
-    return bool(earlier) and min(recent) > min(earlier) - _WORTHWHILE
+    return tuner.judge(map(trial, grid.penalties.tolist()), grid.firm)

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmline._base.types import Floats, Integers
 from firmline._matrices.hashes import Hashes
-from firmline._types import Floats, Integers
 
 _EVERY_HASH = np.iinfo(np.uint64).max
 _BUCKETS = 256
 
 
 class Sketch(NamedTuple):
-    """A class's least hashes, and its weight spread over buckets by hash."""
+    """A class's least hashes, and its weight shared among buckets by hash."""
 
     least: Hashes
     buckets: Floats

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, optimize, special, stats
 
-from firmline._estimators import parameters
-from firmline._objectives.mixing import Mixing, MixingLaw
-from firmline._types import Floats
+from firmline._base import arguments
+from firmline._base.errors import InputError
+from firmline._base.types import Floats
+from firmline._objectives.mixing import Mixing, MixingLaw, mixing_law
 from firmline.theory._gaussian import GaussianModel, as_weights
 
 Method = Literal["erm", "mixup", "masking"]
@@ -54,7 +55,7 @@ def expected_loss(
     mixing : Mixing, optional
         Any other law and map, in place of `alpha`.
     """
-    draws = _draws(method, parameters.mixing_law(alpha, mixing), len(model.mu), n)
+    draws = _draws(method, mixing_law(alpha, mixing), len(model.mu), n)
     return float(np.exp(_log_loss(model, draws, as_weights(coef, model))[0]))
 
 
@@ -74,7 +75,7 @@ def expected_minimizer(
     >>> [round(model.cosine(expected_minimizer(model, m)), 2) for m in ("mixup", "masking")]
     [1.0, 0.8]
     """
-    draws = _draws(method, parameters.mixing_law(alpha, mixing), len(model.mu), n)
+    draws = _draws(method, mixing_law(alpha, mixing), len(model.mu), n)
     # In these units the rows have unit second moments.
     moments = model.sigma / model.kappa + np.outer(model.mu, model.mu)
     to_coef = linalg.inv(linalg.cholesky(moments))
@@ -91,7 +92,7 @@ def expected_minimizer(
 
 def check_method(method: str) -> None:
     if method not in get_args(Method):
-        raise ValueError(f"method must be 'erm', 'mixup' or 'masking'; got {method!r}.")
+        raise InputError(f"method must be 'erm', 'mixup' or 'masking'; got {method!r}.")
 
 
 class _Draws(NamedTuple):
@@ -102,7 +103,7 @@ class _Draws(NamedTuple):
 
 def _draws(method: Method, law: MixingLaw, n_columns: int, n: int | None) -> _Draws:
     check_method(method)
-    unmixed = 0 if n is None else 1 / parameters.count("n", n)
+    unmixed = 0 if n is None else 1 / arguments.count("n", n)
     if method == "erm":
         return _Draws(np.ones(1), np.ones((1, n_columns)), np.ones(1))
     label_shares, input_shares, probabilities = law.nodes()

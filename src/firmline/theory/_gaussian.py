@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, special
 
-from firmline._estimators import parameters
-from firmline._types import Floats, Integers
+from firmline._base import arguments
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Integers
 
 # From the paper's appendix E.1. Σ is symmetric, so only its lower triangle is listed.
 _PAPER_MU = [-0.1067, 0.2572, -0.2392, 0.4135, -0.2179, -0.3995, -0.1437, 0.595, 0.1786, -0.2839]
@@ -46,27 +47,27 @@ class GaussianModel:
     def __init__(self, mu: ArrayLike, sigma: ArrayLike, kappa: float = 1.0) -> None:
         self.mu: Floats = np.array(mu, dtype=float)
         self.sigma: Floats = np.array(sigma, dtype=float)
-        self.kappa = parameters.number("kappa", kappa, positive=True)
+        self.kappa = arguments.number("kappa", kappa, positive=True)
         if self.mu.ndim != 1 or self.sigma.shape != 2 * self.mu.shape:
-            raise ValueError(
+            raise InputError(
                 "mu must have shape (d,) and sigma shape (d, d); "
                 f"got {self.mu.shape} and {self.sigma.shape}."
             )
         if not (np.isfinite(self.mu).all() and self.mu.any()):
-            raise ValueError("mu must be finite and not all zero.")
+            raise InputError("mu must be finite and not all zero.")
         if not (
             np.isfinite(self.sigma).all()
             and np.abs(self.sigma - self.sigma.T).max() <= 1e-10 * np.abs(self.sigma).max()
             and np.linalg.eigvalsh(self.sigma)[0] > 0
         ):
-            raise ValueError("sigma must be symmetric and positive definite.")
+            raise InputError("sigma must be symmetric and positive definite.")
 
     @classmethod
     def paper(cls, kappa: float = 1.0, dimension: int = 10) -> Self:
         """The paper's values. Past 10 dimensions, μ repeats and Σ is block-diagonal."""
-        copies, rest = divmod(parameters.count("dimension", dimension), len(_PAPER_MU))
+        copies, rest = divmod(arguments.count("dimension", dimension), len(_PAPER_MU))
         if rest:
-            raise ValueError(f"dimension must be a multiple of 10; got {dimension}.")
+            raise InputError(f"dimension must be a multiple of 10; got {dimension}.")
         lower = np.array([row + [0.0] * (len(_PAPER_MU) - len(row)) for row in _PAPER_SIGMA])
         sigma = lower + np.tril(lower, -1).T
         return cls(np.tile(_PAPER_MU, copies), linalg.block_diag(*[sigma] * copies), kappa)
@@ -85,7 +86,7 @@ class GaussianModel:
     def sample(self, n: int, random_state: Any = None) -> tuple[Floats, Integers]:
         """`n` rows and their labels. `random_state` is a seed or a NumPy generator."""
         generator = np.random.default_rng(random_state)
-        y = generator.integers(2, size=parameters.count("n", n))
+        y = generator.integers(2, size=arguments.count("n", n))
         root = np.linalg.cholesky(self.sigma / self.kappa)
         noise = generator.standard_normal((n, len(self.mu))) @ root.T
         return noise + np.outer(2 * y - 1, self.mu), y
@@ -116,5 +117,5 @@ def as_weights(coef: ArrayLike, model: GaussianModel) -> Floats:
         weights.shape not in (model.mu.shape, (1, *model.mu.shape))
         or not np.isfinite(weights).all()
     ):
-        raise ValueError(f"coef must be {len(model.mu)} finite numbers; got shape {weights.shape}.")
+        raise InputError(f"coef must be {len(model.mu)} finite numbers; got shape {weights.shape}.")
     return weights.ravel()

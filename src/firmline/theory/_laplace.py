@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from firmline._laplace.sums import UpperTail, divergence, upper_tail
-from firmline._types import Floats
+from firmline._base.errors import InputError
+from firmline._base.types import Floats
+from firmline._learners.laplace.sums import UpperTail, divergence, upper_tail
 
 
 def laplace_kl(mu_q: ArrayLike, sigma_q: ArrayLike, mu_p: ArrayLike, sigma_p: ArrayLike) -> float:
@@ -22,9 +23,9 @@ def laplace_kl(mu_q: ArrayLike, sigma_q: ArrayLike, mu_p: ArrayLike, sigma_p: Ar
         *(np.asarray(value, dtype=float) for value in (mu_q, sigma_q, mu_p, sigma_p))
     )
     if not np.isfinite([mean_q, scale_q, mean_p, scale_p]).all():
-        raise ValueError("The means and scales must be finite.")
+        raise InputError("The means and scales must be finite.")
     if not ((scale_q > 0) & (scale_p > 0)).all():
-        raise ValueError("sigma_q and sigma_p must be above 0.")
+        raise InputError("sigma_q and sigma_p must be above 0.")
     return divergence(mean_q, scale_q, mean_p, scale_p)
 
 
@@ -61,10 +62,10 @@ def _over(
 ) -> float | Floats:
     points, sizes = np.asarray(z, dtype=float), np.atleast_1d(np.asarray(scales, dtype=float))
     if sizes.ndim != 1 or not (np.isfinite(sizes) & (sizes >= 0)).all():
-        raise ValueError("scales must be a flat list of finite numbers of at least 0.")
+        raise InputError("scales must be a flat list of finite numbers of at least 0.")
     if not sizes.any():
-        raise ValueError("At least one of the scales must be above 0.")
+        raise InputError("At least one of the scales must be above 0.")
     if np.isnan(points).any():
-        raise ValueError("z contains NaN.")
+        raise InputError("z contains NaN.")
     values = [pick(at, upper_tail(abs(at), sizes[sizes > 0])) for at in points.ravel().tolist()]
     return np.reshape(values, points.shape) if points.ndim else values[0]

@@ -1,21 +1,20 @@
 """Where training on a finite sample ends, and how large the sample must be."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_X_y
 
-from firmline._estimators import parameters
+from firmline._base import arguments
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Integers
+from firmline._estimators.base import fit_quietly
 from firmline._estimators.masking import MaskMixupClassifier
 from firmline._estimators.mixup import MixupClassifier
-from firmline._estimators.validation import LoneRowWarning
-from firmline._objectives.mixing import BetaMixing, Mixing
-from firmline._types import Floats, Integers
+from firmline._objectives.mixing import BetaMixing, Mixing, mixing_law
 from firmline.theory._expected import Method, check_method
 from firmline.theory._gaussian import GaussianModel
 
@@ -36,13 +35,13 @@ def max_margin_direction(X: ArrayLike, y: ArrayLike) -> Floats:
     rows, labels = check_X_y(X, y, dtype=float)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) != 2:
-        raise ValueError(f"y must hold two classes; it has {len(classes)}.")
+        raise InputError(f"y must hold two classes; it has {len(classes)}.")
     if (direction := _widest_direction(rows, codes)) is not None:
         return direction
     sizes = np.abs(rows).max(axis=0)
     if _widest_direction(rows / (sizes + (sizes == 0)), codes) is None:
-        raise ValueError("No boundary through the origin separates the classes.")
-    raise ValueError("The classes separate, but the columns differ too much in size to say how.")
+        raise InputError("No boundary through the origin separates the classes.")
+    raise InputError("The classes separate, but the columns differ too much in size to say how.")
 
 
 def _widest_direction(X: Floats, y: Integers) -> Floats | None:
@@ -60,7 +59,7 @@ def fitted_direction(
     """Where endless descent on a training loss would point. Zero if a class is missing."""
     if y.min() == y.max():
         return np.zeros(X.shape[1])
-    if parameters.mixing_law(alpha, mixing) == BetaMixing(0):
+    if mixing_law(alpha, mixing) == BetaMixing(0):
         method = "erm"
     if method == "erm" and (widest := _widest_direction(X, y)) is not None:
         return widest
@@ -74,11 +73,9 @@ def fitted_direction(
         if method == "masking"
         else MixupClassifier(calibrate=False, **settings)
     )
-    with warnings.catch_warnings():
-        # Only the direction matters here, and it has settled even if the length has not.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", LoneRowWarning)
-        return model.fit(X, y).coef_[0]
+    # Only the direction matters here, and it has settled even if the length has not.
+    fit_quietly(model, X, y)
+    return model.coef_[0]
 
 
 def rows_needed(
@@ -106,11 +103,11 @@ def rows_needed(
         None if `max_rows` is not enough.
     """
     check_method(method)
-    parameters.mixing_law(alpha, mixing)
-    seed = parameters.seed(random_state)
-    draws, max_rows = parameters.count("draws", draws), parameters.count("max_rows", max_rows)
+    mixing_law(alpha, mixing)
+    seed = arguments.seed(random_state)
+    draws, max_rows = arguments.count("draws", draws), arguments.count("max_rows", max_rows)
     if not (-1 < cosine < 1 and 0 < probability <= 1):
-        raise ValueError(
+        raise InputError(
             "cosine must be between -1 and 1, and probability above 0 and at most 1; "
             f"got {cosine!r} and {probability!r}."
         )

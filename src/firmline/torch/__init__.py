@@ -1,6 +1,6 @@
 """Mixup and its relatives for PyTorch training loops."""
 
-from firmline._extras import require_extra
+from firmline._base.extras import require_extra
 
 require_extra("torch", "firmline.torch")
 

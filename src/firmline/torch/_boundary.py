@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from firmline._estimators import parameters
+from firmline._base import arguments
+from firmline._base.errors import InputError
 
 Model = Callable[[Tensor], Tensor]
 
@@ -56,13 +57,13 @@ def boundary_distance(
     if not isinstance(x, Tensor):
         raise TypeError(f"x must be a tensor; got {type(x).__name__}.")
     if x.ndim < 2 or not x.is_floating_point():
-        raise ValueError(
+        raise InputError(
             "x must be a floating-point batch of at least two dimensions; "
             f"got {x.dtype} of shape {tuple(x.shape)}."
         )
     if not max_distance > 0:
-        raise ValueError(f"max_distance must be above 0; got {max_distance!r}.")
-    steps, batch_size = parameters.count("steps", steps), parameters.count("batch_size", batch_size)
+        raise InputError(f"max_distance must be above 0; got {max_distance!r}.")
+    steps, batch_size = arguments.count("steps", steps), arguments.count("batch_size", batch_size)
     if not len(x):
         return x.new_empty(0)
     with (
@@ -136,7 +137,7 @@ class _Search:
             or scores.ndim not in (1, 2)
             or len(scores) != len(points)
         ):
-            raise ValueError(
+            raise InputError(
                 "The model must return a tensor of shape (batch, classes) or (batch,)."
             )
         scores = scores.reshape(len(points), -1).to(points.dtype)
@@ -188,7 +189,7 @@ class _Search:
 
 def _gradient(values: Tensor, points: Tensor, *, keep_graph: bool = False) -> Tensor:
     if not values.requires_grad:
-        raise ValueError("The model's scores carry no gradient. Do not detach them.")
+        raise InputError("The model's scores carry no gradient. Do not detach them.")
     return torch.autograd.grad(
         values.sum(), points, retain_graph=keep_graph, materialize_grads=True
     )[0]

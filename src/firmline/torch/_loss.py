@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from firmline._estimators import parameters
+from firmline._base import arguments
+from firmline._base.errors import InputError
 from firmline._objectives.base import Objective, Targets
 from firmline._objectives.choice import all_pairs_objective
-from firmline._objectives.mixing import Mixing
+from firmline._objectives.mixing import Mixing, mixing_law
 
 
 def all_pairs_mixup_loss(
@@ -45,7 +46,7 @@ def all_pairs_mixup_loss(
     tensor(0.6931)
     """
     if scores.ndim not in (1, 2) or labels.shape != scores.shape[:1] or not scores.numel():
-        raise ValueError(
+        raise InputError(
             "scores must have shape (batch, classes) or (batch,), and labels shape (batch,); "
             f"got {tuple(scores.shape)} and {tuple(labels.shape)}."
         )
@@ -53,12 +54,12 @@ def all_pairs_mixup_loss(
     n_classes = max(scores.shape[1], 2)
     codes = _on_processor(labels)
     if not np.isin(codes, np.arange(n_classes)).all():
-        raise ValueError(f"labels must be class numbers from 0 to {n_classes - 1}.")
-    weights = parameters.sample_weights(
+        raise InputError(f"labels must be class numbers from 0 to {n_classes - 1}.")
+    weights = arguments.sample_weights(
         None if sample_weight is None else _on_processor(sample_weight), len(codes)
     )
     targets = Targets(codes.astype(int), weights / weights.sum(), n_classes)
-    objective = all_pairs_objective(targets, parameters.mixing_law(alpha, mixing))
+    objective = all_pairs_objective(targets, mixing_law(alpha, mixing))
     return _Loss.apply(scores.diff() if scores.shape[1] == 2 else scores, objective)  # type: ignore[no-untyped-call]
 
 

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
-from firmline._estimators import parameters
-from firmline._objectives.mixing import Mixing
+from firmline._base import arguments
+from firmline._base.errors import InputError
+from firmline._objectives.mixing import Mixing, mixing_law
 from firmline.torch._combine import blend, by_sample, paste
 from firmline.torch._draws import Draws, moved
 
@@ -29,11 +30,11 @@ class _PairTransform(nn.Module):
         super().__init__()
         if not isinstance(generator, torch.Generator | None):
             raise TypeError(f"generator must be a torch.Generator; got {generator!r}.")
-        self._law = parameters.mixing_law(alpha, mixing)
+        self._law = mixing_law(alpha, mixing)
         self._draws = Draws(self._law, generator)
-        self._per_sample = parameters.flag("per_sample", per_sample)
+        self._per_sample = arguments.flag("per_sample", per_sample)
         self._num_classes = (
-            None if num_classes is None else parameters.count("num_classes", num_classes)
+            None if num_classes is None else arguments.count("num_classes", num_classes)
         )
 
     def collate(self, samples: Sequence[Any]) -> tuple[Tensor, Tensor]:
@@ -75,12 +76,12 @@ class _PairTransform(nn.Module):
         elif holds_indices and self._num_classes is not None:
             y = _one_hot(y, self._num_classes).to(dtype)
         elif is_whole and self._num_classes is None and (holds_indices or _has_numbers(y)):
-            raise ValueError(
+            raise InputError(
                 "y holds class numbers, so num_classes is needed. Floating-point, one-hot and "
                 "multi-label targets are mixed as they are."
             )
         elif is_whole and self._num_classes not in (None, y.shape[1]):
-            raise ValueError(
+            raise InputError(
                 f"y has shape {tuple(y.shape)}, so it holds neither a class number for each sample "
                 f"nor a column for each of the {self._num_classes} classes."
             )
@@ -191,12 +192,12 @@ def _check_batch(x: Tensor, y: Tensor) -> None:
         raise TypeError(f"x and y must be tensors; got {type(x).__name__} and {type(y).__name__}.")
     shapes = f"x has shape {tuple(x.shape)} and y has shape {tuple(y.shape)}"
     if x.ndim < 2 or y.ndim < 1 or len(x) != len(y) or not math.prod(x.shape[1:]):
-        raise ValueError(
+        raise InputError(
             f"x and y must be batches of the same length, with features, but {shapes}."
         )
     positions = _positions(x)
     if y.ndim > 2 and (y.shape[-len(positions) :] != positions or y.ndim > len(positions) + 2):
-        raise ValueError(
+        raise InputError(
             f"Targets of three or more dimensions must end in x's positions, but {shapes}."
         )
 
@@ -210,4 +211,4 @@ def _one_hot(y: Tensor, num_classes: int) -> Tensor:
     try:
         return nn.functional.one_hot(y.long(), num_classes).movedim(-1, 1)
     except RuntimeError as error:
-        raise ValueError(f"y must hold class numbers from 0 to {num_classes - 1}.") from error
+        raise InputError(f"y must hold class numbers from 0 to {num_classes - 1}.") from error

@@ -1,1 +1,0 @@
-"""The model behind FirmClassifier: one curve per column, blended from several fits."""

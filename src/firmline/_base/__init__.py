@@ -1,0 +1,1 @@
+"""Types, argument checks, errors, notes, threads and wording, for every other package."""

@@ -1,0 +1,77 @@
+"""Check arguments."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, check_random_state
+
+from firmline._base.errors import InputError, refusals_as_input_errors
+from firmline._base.types import Floats
+
+
+def number_or_auto(name: str, value: Any, *, positive: bool = False) -> float | None:
+    """None stands for "auto"."""
+    if isinstance(value, str) and value == "auto":
+        return None
+    return number(name, value, positive=positive, alternative="'auto' or ")
+
+
+def number(name: str, value: Any, *, positive: bool = False, alternative: str = "") -> float:
+    if not _is_number(value) or value < 0 or (positive and value == 0):
+        bound = "above 0" if positive else "of at least 0"
+        raise InputError(f"{name} must be {alternative}a finite number {bound}; got {value!r}.")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    with refusals_as_input_errors():
+        weights: Floats = check_array(
+            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise InputError(f"sample_weight is negative in row {np.argmin(weights)}.")
+    if weights.max() == 0:
+        raise InputError("Every sample_weight is zero; at least one must be a non-zero number.")
+    return weights
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def seed(random_state: Any) -> int:
+    """A number stands as it is. One is drawn from a generator, or for None from NumPy's own."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    return count("random_state", random_state, least=0)
+
+
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.partition(".")[0] == "dask"
+
+
+def require_in_memory(X: Any) -> None:
+    if is_dask(X):
+        raise TypeError("This needs the table in memory. Call X.compute(), on a sample if need be.")

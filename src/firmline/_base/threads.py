@@ -1,0 +1,87 @@
+"""Share blocks of rows among the cores.
+
+A fit alternates small matrix products with element-wise work. BLAS threads speed up only
+the products, and they spin while the rest runs. So a fit takes over the threads that BLAS
+was allowed, and gives each of them whole blocks of rows to carry through every operation
+while the block is in cache.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+# Fewer blocks than this do not repay waking a thread.
+_FEWEST_BLOCKS_TO_SHARE = 4
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Workers:
+    """The process's worker threads. BLAS limits are global, so overlapping fits share them."""
+
+    def __init__(self) -> None:
+        self.count = 1
+        self.pool: ThreadPoolExecutor | None = None
+        self._users = 0
+        self._lock = threading.Lock()
+        self._cleanup = ExitStack()
+
+    def acquire(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self.count = min((entry["num_threads"] for entry in _blas().info()), default=1)
+                self._cleanup.enter_context(_blas().limit(limits=1))
+                if self.count > 1:
+                    self.pool = self._cleanup.enter_context(ThreadPoolExecutor(self.count - 1))
+            self._users += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self.count, self.pool = 1, None
+                self._cleanup.close()
+
+
+_workers = _Workers()
+
+
+@contextmanager
+def row_threads() -> Iterator[None]:
+    """Within this context BLAS runs on one thread and `map_blocks` uses the others."""
+    _workers.acquire()
+    try:
+        yield
+    finally:
+        _workers.release()
+
+
+def map_blocks(work: Callable[[slice], Result], n_rows: int, block_rows: int) -> list[Result]:
+    """Apply `work` to consecutive blocks of rows, and return its results in order.
+
+    The blocks do not depend on the number of threads, so neither does a sum of the results.
+    """
+    blocks = [slice(start, start + block_rows) for start in range(0, n_rows, block_rows)]
+    pool, count = _workers.pool, _workers.count
+    if pool is None or len(blocks) < _FEWEST_BLOCKS_TO_SHARE:
+        return [work(block) for block in blocks]
+
+    def run(share: int) -> list[Result]:
+        start, stop = (len(blocks) * edge // count for edge in (share, share + 1))
+        return [work(block) for block in blocks[start:stop]]
+
+    others = [pool.submit(run, share) for share in range(1, count)]
+    results = run(0)
+    for other in others:
+        results.extend(other.result())
+    return results

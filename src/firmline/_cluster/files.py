@@ -1,0 +1,195 @@
+"""Let the workers read a table's files, so that only a sample comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from dask.delayed import delayed
+
+from firmline._base.errors import InputError, errors_in
+from firmline._base.wording import counted, quoted
+from firmline._cluster.chunks import Chunk
+from firmline._cluster.dask_parts import DaskParts
+from firmline._matrices.parts import Parts
+from firmline._tables.class_column import (
+    MOST_CLASSES,
+    as_text,
+    match_labels,
+    read_classes,
+    writable,
+)
+from firmline._tables.files.common_types import (
+    Types,
+    common_types,
+    stacked_frames,
+    types_in,
+    with_types,
+)
+from firmline._tables.files.parquet import is_parquet_file, parquet_slices, read_parquet_slice
+from firmline._tables.files.reading import read_table
+from firmline._tables.files.several import (
+    files_named,
+    joined,
+    partition_columns,
+    require_same_columns,
+    with_constants,
+)
+from firmline._tables.files.table import Hints, NoRowsError, Table
+from firmline._tables.files.training import Roles, feature_source, target_column
+
+_ASSESSED_ROWS, _MOST_ASSESSED_ROWS = 20_000, 500_000
+# The sample grows until it should have this many rows outside the commonest class.
+_FEWEST_MINORITY_ROWS = 100
+# Room for several spellings of every class.
+_MOST_SPELLINGS = 20 * MOST_CLASSES
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A file, or some rows of a Parquet file. `location` does not depend on a worker's folder."""
+
+    number: int
+    name: str
+    location: Path
+    rows: range | None
+    constants: dict[str, str | None]
+
+    def read(self, hints: Hints, columns: list[str] | None = None) -> "tuple[_Piece, Table] | None":
+        with errors_in(self.name):
+            try:
+                table = (
+                    read_table(self.location, hints)
+                    if self.rows is None
+                    else read_parquet_slice(self.location, self.rows)
+                )
+            except NoRowsError:
+                return None
+            table = with_constants(table, self.constants)
+            return self, require_same_columns(table, columns or table.frame.columns)
+
+
+_Read = tuple[_Piece, Table]
+
+
+class _Census(NamedTuple):
+    """`spellings` counts the rows with each label, as it is written."""
+
+    lengths: dict[int, int]
+    types: Types
+    spellings: pl.DataFrame
+
+
+class Files:
+    """Making one takes two passes: a count of the rows, and a random `sample` of them."""
+
+    def __init__(self, path: Path, hints: Hints, roles: Roles) -> None:
+        pieces = _pieces(path)
+        first = delayed(partial(_first_row, pieces, hints))().compute()
+        with errors_in(str(path)):
+            if first is None:
+                raise InputError("There are no rows.")
+            self.target, self._dropped = target_column(first, roles), first.columns(roles.drop)
+        hints, columns = replace(hints, header=first.has_header), first.frame.columns
+        parts: Parts[_Read] = DaskParts.of([partial(p.read, hints, columns) for p in pieces])
+        census = parts.reduce(partial(_count, self.target), partial(_add_counts, self.target))
+        self._parts = parts.map(partial(_typed, census.types))
+        is_label = as_text(census.spellings["cell"]).is_not_null()
+        self._labels, self._counts = census.spellings.filter(is_label).get_columns()
+        self.n_rows, self.n_labelled = sum(census.lengths.values()), int(self._counts.sum())
+
+        firsts = accumulate(census.lengths.values(), initial=1)
+        starts = dict(zip(census.lengths, firsts, strict=False))
+        sample = self._parts.beside(starts).reduce(partial(_draw, _chance(self._counts)), _join)
+        n_files = counted(len({piece.name for piece in pieces}), "file")
+        self.sample: Table = replace(sample, description=f"{first.description}, in {n_files}")
+
+    def chunks(self) -> Parts[Chunk]:
+        """Every row, with the spellings of each class merged."""
+        labels, counts = self._labels.rename(self.target), 1.0 * self._counts.to_numpy()
+        classes = read_classes(labels, declared=True, counts=counts).classes
+        return self._parts.map(partial(_chunk, self.target, self._dropped, classes))
+
+
+def _pieces(named: Path) -> list[_Piece]:
+    pieces: list[_Piece] = []
+    for path in files_named(named):
+        with errors_in(str(path)):
+            slices: Sequence[range | None] = (
+                parquet_slices(path) if is_parquet_file(path) else [None]
+            )
+        constants = partition_columns(named, path)
+        for rows in slices:
+            pieces.append(_Piece(len(pieces), str(path), path.absolute(), rows, constants))
+    return pieces
+
+
+def _first_row(pieces: list[_Piece], hints: Hints) -> Table | None:
+    tables = (read[1] for piece in pieces if (read := piece.read(hints)))
+    return next((table.take(np.arange(1)) for table in tables), None)
+
+
+def _count(target: str, read: _Read) -> _Census:
+    piece, table = read
+    with errors_in(piece.name):
+        counts = writable(table.frame[target]).rename("cell").value_counts()
+    spellings = _summed(target, counts.cast({"count": pl.Int64}))
+    return _Census({piece.number: len(table.lines)}, types_in(table.frame), spellings)
+
+
+def _add_counts(target: str, first: _Census, second: _Census) -> _Census:
+    types = common_types(first.types, second.types)
+    spellings = _summed(target, stacked_frames([first.spellings, second.spellings]))
+    return _Census(first.lengths | second.lengths, types, spellings)
+
+
+def _summed(target: str, spellings: pl.DataFrame) -> pl.DataFrame:
+    spellings = spellings.group_by("cell").sum()
+    if len(spellings) > _MOST_SPELLINGS:
+        raise InputError(
+            f"Column {quoted(target)} has over {_MOST_SPELLINGS:,} different values, "
+            "so it does not look like classes."
+        )
+    return spellings
+
+
+def _typed(types: Types, read: _Read) -> _Read:
+    piece, table = read
+    return piece, replace(table, frame=with_types(table.frame, types))
+
+
+def _chance(label_counts: pl.Series) -> float:
+    """The share of the rows to assess."""
+    counts = np.append(label_counts, 0)
+    labelled, minority = max(counts.sum(), 1), max(counts.sum() - counts.max(), 1)
+    wanted = max(_ASSESSED_ROWS / labelled, _FEWEST_MINORITY_ROWS / minority)
+    return float(min(wanted, _MOST_ASSESSED_ROWS / labelled))
+
+
+def _draw(chance: float, part: tuple[_Read, dict[int, int]]) -> Table:
+    """Each row with that chance, numbered through all the files."""
+    (piece, table), starts = part
+    rows = np.flatnonzero(np.random.RandomState(piece.number).rand(len(table.lines)) < chance)
+    notes = [f"{piece.name}: {note}" for note in table.notes]
+    return replace(
+        table.take(rows), lines=starts[piece.number] + rows, line_word="row", notes=notes
+    )
+
+
+def _join(first: Table, second: Table) -> Table:
+    return replace(joined([first, second]), lines=np.append(first.lines, second.lines))
+
+
+def _chunk(target: str, dropped: list[str], classes: np.ndarray, read: _Read) -> Chunk | None:
+    piece, table = read
+    with table.placing_errors(piece.name):
+        codes, source = (
+            match_labels(table.frame[target], classes),
+            feature_source(table, target, dropped),
+        )
+    place = piece.name if piece.rows is None else f"{piece.name}, from row {piece.rows.start + 1}"
+    return Chunk(source, classes[codes.clip(0)], 1.0 * (codes >= 0), place)

@@ -1,1 +1,0 @@
-"""Fit and predict on a table in parts. Only `dask_input` loads Dask."""

@@ -1,0 +1,120 @@
+"""What a model file holds, in format version 2. The field names here are the format.
+
+Changing any of them after a release needs a new version, a step that upgrades this one, and
+fixtures. A matrix is a list of its rows.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+
+Scalar = bool | int | float | str | None
+Matrix = list[list[float]]
+Kind = Literal["number", "date", "category", "text", "identifier", "constant", "ignored"]
+EstimatorName = Literal[
+    "FirmClassifier",
+    "MixupClassifier",
+    "MaskMixupClassifier",
+    "RobuCoPClassifier",
+    "BaLaBoostClassifier",
+]
+
+
+class Saved(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Classes(Saved, frozen=True):
+    """`dtype` is NumPy's name for the labels' type, with "str" for text of any length."""
+
+    values: list[Scalar]
+    dtype: str
+
+
+class Levels(Saved, frozen=True):
+    names: list[str | None]
+    shares: list[float]
+    exact_case: bool
+    other_spellings: list[str]
+
+
+class Vocabulary(Saved, frozen=True):
+    words: list[str]
+    rarities: list[float]
+
+
+class Schema(Saved, frozen=True):
+    names: list[str]
+    kinds: list[Kind]
+    percentages: list[str]
+    decimal: Literal[".", ","]
+    day_first: dict[str, bool]
+    ranges: list[tuple[float, float]]
+    levels: dict[str, Levels]
+    vocabularies: dict[str, Vocabulary]
+
+
+class Basis(Saved, frozen=True):
+    knots: Matrix
+    spreads: list[float]
+    curved: list[int]
+    gapped: list[int]
+    straight: bool
+    soft_limit: float
+    overhang: float
+    hard_limit: float
+
+
+class Curves(Saved, frozen=True, tag="curves"):
+    coef: Matrix
+    basis: Basis
+
+
+class Lookup(Saved, frozen=True, tag="lookup"):
+    coef: Matrix
+
+
+Term = Curves | Lookup
+
+
+class Choice(Saved, frozen=True):
+    method: str
+    weight: float
+    held_out_loss: float | None
+
+
+Reason = Literal["held-out loss", "clean separation", "many rows", "too few rows", "as asked"]
+
+
+class Account(Saved, frozen=True):
+    choices: list[Choice]
+    reason: Reason
+    means: Matrix
+    importances: list[float]
+    far_rows: list[int]
+
+
+class Table(Saved, frozen=True, tag="table"):
+    target: str | None
+    schema: Schema
+    terms: list[Term]
+    intercept: list[float]
+    account: Account
+
+
+class Linear(Saved, frozen=True, tag="linear"):
+    """`attributes` has the estimator's other public fitted values, with the arrays in `arrays`."""
+
+    coef: Matrix
+    intercept: list[float]
+    attributes: dict[str, Scalar]
+    arrays: dict[str, list[Any]]
+
+
+class Model(Saved, frozen=True):
+    estimator: EstimatorName
+    parameters: dict[str, Any]
+    classes: Classes
+    n_features: int
+    feature_names: list[str] | None
+    fitted: Linear | Table

@@ -1,0 +1,1 @@
+"""Ways to fit rows, and the blend of them."""

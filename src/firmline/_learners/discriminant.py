@@ -1,0 +1,131 @@
+"""Shrinkage linear discriminant analysis, for a whole grid of penalties from one decomposition.
+
+Each column is penalised in inverse proportion to 1 + F, where F is its one-way analysis of
+variance statistic. So a few telling columns are not drowned by many idle ones. That looks at
+the labels, so held-out scores repeat it inside each fold.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from firmline._base.types import Floats, Numbers
+from firmline._learners.family import WIDE_SLOPES, Family, heaviest_penalty
+from firmline._matrices.entries import dense
+from firmline._objectives.base import Targets
+from firmline._solvers.folds import Fold, Folds, held_out_scores
+from firmline._solvers.rows import Rows, RowsInParts
+from firmline._solvers.tuning import Candidate, Trial, Tuner
+
+# Raw scores grow without limit as the penalty falls, so each fit's are scaled to this spread.
+_SCORE_SPREAD = 2.0
+# The cost is cubic in the lesser of the numbers of rows and columns.
+_MOST_SIZE = 600
+# Few rows need nearly all of them in each fold's fit.
+_MOST_ROWS_FOR_MANY_FOLDS = 200
+
+
+@dataclass(frozen=True)
+class Discriminant(Family):
+    works_in_parts = False
+
+    def name(self, rows: Rows[Numbers]) -> str:
+        return "discriminant"
+
+    def suits(self, rows: Rows[Numbers]) -> bool:
+        return bool(min(rows.X.shape) <= _MOST_SIZE)
+
+    def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
+        penalties = 4 * heaviest_penalty(rows) * 10 ** -np.arange(0, 4.1, 0.5)
+
+        def score(fold: Fold) -> Floats:
+            models = discriminant_models(
+                rows.X[fold.training],
+                rows.targets.take(fold.training, fold.fractions),
+                float(rows.observations[fold.training] @ fold.fractions),
+                penalties,
+            )
+            return _scores(rows.X[fold.held], *models).transpose(1, 0, 2)
+
+        n_folds = 8 if len(rows) <= _MOST_ROWS_FOR_MANY_FOLDS else 4
+        held_out = held_out_scores(folds.split(n_folds), score).transpose(1, 0, 2)
+        trials = map(Trial, penalties.tolist(), _params(rows, penalties), held_out)
+        return Tuner(rows, WIDE_SLOPES).judge(trials)
+
+    def params(self, rows: Rows[Numbers], l2: float, parts: RowsInParts | None = None) -> Floats:
+        return _params(rows, np.array([l2]))[0]
+
+
+def _params(rows: Rows[Numbers], penalties: Floats) -> Floats:
+    coefs, intercepts = discriminant_models(rows.X, rows.targets, rows.n_observations, penalties)
+    return np.concatenate([coefs, intercepts[:, None]], axis=1)
+
+
+def discriminant_models(
+    X: Numbers, targets: Targets, n_observations: float, penalties: Floats
+) -> tuple[Floats, Floats]:
+    """Coefficients (penalties, columns, width) and intercepts (penalties, width).
+
+    The columns must be of moderate size, since they are centred only implicitly.
+    """
+    weights, shares = targets.weights, targets.class_shares()
+    members = (targets.labels[:, None] == np.arange(targets.n_classes)) * weights[:, None]
+    means = (X.T @ members) / shares
+    centre = means @ shares
+    offsets = means - centre[:, None]
+    between = offsets**2 @ shares
+    within = np.maximum((X * X).T @ weights - means**2 @ shares, 0)
+    noise = within + 0.1 * within.mean() + 1e-9
+    gains = np.sqrt(1 + n_observations * between / noise / (targets.n_classes - 1))
+    gains /= np.sqrt(np.mean(gains**2))
+
+    solve = _solve_by_rows if X.shape[1] > X.shape[0] else _solve_by_columns
+    coefs = gains[:, None] * solve(X, targets, means, gains, offsets * gains[:, None], penalties)
+    intercepts = -np.einsum("pdk,dk->pk", coefs, centre[:, None] + offsets / 2)
+    if targets.width == 1:
+        coefs, intercepts = np.diff(coefs), np.diff(intercepts)
+    else:
+        coefs, intercepts = (
+            part - part.mean(axis=-1, keepdims=True) for part in (coefs, intercepts)
+        )
+    scores = _scores(X, coefs, -centre @ coefs)
+    spreads = np.sqrt(np.einsum("i,pik->p", weights, scores**2) / max(targets.width - 1, 1))
+    factors = np.where(spreads > 1e-9, _SCORE_SPREAD / np.maximum(spreads, 1e-9), 0)
+    return coefs * factors[:, None, None], intercepts * factors[:, None] + targets.prior_scores()
+
+
+def _scores(X: Numbers, coefs: Floats, intercepts: Floats) -> Floats:
+    n_penalties, n_columns, width = coefs.shape
+    flat = X @ coefs.transpose(1, 0, 2).reshape(n_columns, -1)
+    return flat.reshape(-1, n_penalties, width).transpose(1, 0, 2) + intercepts[:, None]
+
+
+def _solve_by_columns(
+    X: Numbers, targets: Targets, means: Floats, gains: Floats, right: Floats, penalties: Floats
+) -> Floats:
+    """(S + penalty·I)⁻¹ @ right for each penalty; S is the within-class covariance of X·gains."""
+    rooted = _scaled(X, np.sqrt(targets.weights)[:, None])
+    covariance = dense(rooted.T @ rooted) - (means * targets.class_shares()) @ means.T
+    values, vectors = linalg.eigh(covariance * gains * gains[:, None], driver="evd")
+    return vectors @ ((vectors.T @ right) / (np.maximum(values, 0) + penalties[:, None])[..., None])
+
+
+def _solve_by_rows(
+    X: Numbers, targets: Targets, means: Floats, gains: Floats, right: Floats, penalties: Floats
+) -> Floats:
+    """The same through Woodbury's identity, for more columns than rows."""
+    gained, labels, weights = _scaled(X, gains), targets.labels, targets.weights
+    class_means = (labels[:, None] == labels) * weights / targets.class_shares()[labels]
+    centring = np.sqrt(weights)[:, None] * (np.eye(len(labels)) - class_means)
+    values, vectors = linalg.eigh(centring @ dense(gained @ gained.T) @ centring.T, driver="evd")
+    vectors = centring.T @ vectors
+    shrunk = (vectors.T @ (gained @ right)) / (np.maximum(values, 0) + penalties[:, None])[
+        ..., None
+    ]
+    explained = _scores(gained.T, vectors @ shrunk, np.zeros((len(penalties), right.shape[1])))
+    return (right - explained) / penalties[:, None, None]
+
+
+def _scaled(X: Numbers, factors: Floats) -> Numbers:
+    return sparse.csr_array(X.multiply(factors)) if sparse.issparse(X) else X * factors

@@ -1,0 +1,123 @@
+"""A family is a penalised linear fit on one view, averaged over its penalties."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from firmline._base.types import Floats, Numbers
+from firmline._learners.learner import AllParts, Features, Member, Refit, expanded_times
+from firmline._learners.views import View, view_matrix
+from firmline._solvers.calibration import Calibration
+from firmline._solvers.folds import Folds
+from firmline._solvers.rows import Rows, RowsInParts
+from firmline._solvers.tuning import Candidate, Tuner, best_of
+from firmline._terms.formula import Formula
+
+# Clean classes need a steep slope, above all from a discriminant, whose scores have a fixed spread.
+WIDE_SLOPES = (0.05, 12.0)
+_ANY_SLOPE = (0.01, 100.0)
+# In nats of summed held-out loss. Penalties of one family differ less by luck than families do.
+_PENALTY_TEMPERATURE = 2.0
+# Light, for columns whose variances are about 1.
+_UNTUNED_PENALTY = 0.05
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """In `params`, here and in the path's candidates, the intercept follows the coefficients."""
+
+    view: View
+    temperature: float = _PENALTY_TEMPERATURE
+
+    @abstractmethod
+    def name(self, rows: Rows[Numbers]) -> str: ...
+
+    @abstractmethod
+    def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
+        """Unless it is to be `whole`, a path may stop once lighter penalties gain nothing."""
+
+    @abstractmethod
+    def params(self, rows: Rows[Numbers], l2: float, parts: RowsInParts | None = None) -> Floats:
+        """One uncalibrated fit. With `parts`, the rows are only their pilot."""
+
+    def suits(self, rows: Rows[Numbers]) -> bool:
+        return True
+
+    def learn(self, rows: Rows[Features], folds: Folds) -> Member | None:
+        features = rows.X
+        view = view_matrix(self.view, rows)
+        viewed = rows.with_columns(features.expanded @ view)
+        if not self.suits(viewed):
+            return None
+        if rows.can_hold_out():
+            path = self.path(viewed, folds, whole=features.basis.straight)
+        else:
+            params = self.params(viewed, _UNTUNED_PENALTY)
+            as_it_is = Calibration(1.0, np.zeros(params.shape[1]), np.nan)
+            path = [Candidate(_UNTUNED_PENALTY, params, _scores(viewed, params), as_it_is, 0)]
+        best, shares = best_of(path), soft_minimum([each.merit for each in path], self.temperature)
+        lines = [each.calibration.of_line(each.params[:-1], each.params[-1]) for each in path]
+        coef, intercept = (np.tensordot(shares, part, 1) for part in zip(*lines, strict=True))
+        shown = self.view._replace(curved=self.view.curved and bool(features.basis.curved))
+        return Member(
+            f"{self.name(viewed)} on {shown} columns",
+            features.formula(view @ coef, intercept),
+            np.tensordot(shares, [each.calibration.apply(each.held_out) for each in path], 1),
+            best.calibration.loss if rows.can_hold_out() else None,
+            partial(self._finish, view, best, rows.share),
+            partial(self._refitter, best),
+        )
+
+    def _finish(
+        self,
+        view: Numbers,
+        best: Candidate,
+        tuning_share: float,
+        rows: Rows[Features],
+        all_parts: AllParts | None,
+    ) -> Formula:
+        columns = partial(expanded_times, rows.X.basis, view)
+        viewed = rows.with_columns(columns(rows.X.encoded))
+        # A penalty acts as a prior, whose weight against the mean loss falls as rows are added.
+        params = self.params(viewed, best.l2 * tuning_share, all_parts and all_parts(columns))
+        calibration = Tuner(viewed, WIDE_SLOPES).final_calibration(
+            view.shape[1], partial(_scores, viewed, params), lambda: best.calibration
+        )
+        return rows.X.formula(*calibration.of_line(view @ params[:-1], params[-1]))
+
+    def _refitter(self, best: Candidate, rows: Rows[Features]) -> Refit:
+        view = view_matrix(self.view, rows)
+        viewed = rows.with_columns(rows.X.expanded @ view)
+
+        def fitted(factors: Floats) -> tuple[Floats, Floats | float]:
+            reweighted = replace(viewed, counts=viewed.counts * factors)
+            params = self.params(reweighted, best.l2)
+            return params, Tuner(reweighted, _ANY_SLOPE).calibrate(_scores(viewed, params)).slope
+
+        # The slope on fitted scores is too steep, but it varies as the honest one does.
+        correction = best.calibration.slope / fitted(np.ones(len(rows)))[1]
+
+        def refit(factors: Floats) -> Formula:
+            params = np.multiply(*fitted(factors)) * correction
+            return rows.X.formula(view @ params[:-1], params[-1])
+
+        return refit
+
+
+def heaviest_penalty(rows: Rows[Numbers]) -> float:
+    """About where every column of unit variance is flattened."""
+    n_columns = rows.X.shape[1]
+    return float(n_columns / min(n_columns, rows.n_observations) ** 0.5)
+
+
+def soft_minimum(losses: Sequence[float], temperature: float) -> Floats:
+    """Weights that fall by a factor of e for each `temperature` of loss above the least."""
+    weights = np.exp((min(losses) - np.array(losses)) / temperature)
+    return weights / weights.sum()
+
+
+def _scores(rows: Rows[Numbers], params: Floats) -> Floats:
+    return rows.X @ params[:-1] + params[-1]

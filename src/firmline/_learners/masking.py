@@ -1,0 +1,30 @@
+"""Fit the masking loss."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from firmline._base.types import Numbers
+from firmline._learners.mixup import MixupFit, MixupSettings, fit_mixup
+from firmline._matrices.moments import column_moments
+from firmline._objectives.masking import masked_pairs
+from firmline._objectives.mixing import BetaMixing
+from firmline._solvers.rows import Rows
+
+
+def fit_masking(
+    table: Rows[Numbers], settings: MixupSettings, *, contiguous: bool, seed: int
+) -> MixupFit:
+    """With the settings' one mixing law. An `l2` of None follows from the table's size."""
+    rows, [mixing], l2 = table.merged(), settings.mixings, settings.l2
+    if l2 is None:
+        l2 = _typical_variance(rows) / max(table.total_count, len(rows))
+    X, targets = masked_pairs(rows.X, rows.targets, mixing, contiguous=contiguous, seed=seed)
+    pairs = Rows.of(X, rows.classes, targets.labels, targets.weights, np.ones(len(rows.classes)))
+    return fit_mixup(pairs, replace(settings, mixings=[BetaMixing(0)], l2=l2, calibrate=False))
+
+
+def _typical_variance(rows: Rows[Numbers]) -> float:
+    """Weighted by itself, or the nearly empty columns of sparse data would bring it to nothing."""
+    variances = column_moments(rows.X, rows.targets.weights).spread ** 2
+    return float(variances / variances.sum() @ variances) if variances.any() else 1.0

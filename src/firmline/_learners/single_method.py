@@ -1,0 +1,66 @@
+"""One of the linear classifiers on a table's encoded columns, in place of the blend."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.notes import Note
+from firmline._base.types import Floats
+from firmline._learners.blend import Blend, Ingredient, NearParts
+from firmline._learners.laplace.fit import LaplaceFit, LaplaceSettings, fit_balaboost, fit_robucop
+from firmline._learners.learner import Features, Refit, expanded_times
+from firmline._learners.mixup import MixupFit, MixupSettings, fit_mixup
+from firmline._learners.scales import learn_basis
+from firmline._matrices.moments import column_moments
+from firmline._solvers.rows import Rows
+from firmline._tables.schema import Encoded
+from firmline._terms.formula import Formula
+from firmline._terms.model import Choice, Reason
+
+
+class Method(NamedTuple):
+    name: str
+    fit: Callable[[Any], MixupFit | LaplaceFit]
+    works_in_parts: bool
+
+
+METHODS = {
+    "mixup": Method("Mixup", partial(fit_mixup, settings=MixupSettings()), True),
+    "robucop": Method("RobuCoP", partial(fit_robucop, settings=LaplaceSettings()), True),
+    "balaboost": Method("BaLaBoost", partial(fit_balaboost, settings=LaplaceSettings()), False),
+}
+
+
+def fit_single_method(method: Method, table: Rows[Encoded], parts: NearParts | None) -> Blend:
+    """With `parts`, the rows in hand only set the scales."""
+    basis = learn_basis(table.X.measures, table.targets.weights, straight=True)
+    formula, notes = _fit(method, table.with_columns(Features(table.X, basis)), parts)
+    ingredient = Ingredient(Choice(method.name, 1.0, None), partial(_refitter, method))
+    return Blend(formula, basis, [ingredient], Reason.AS_ASKED, np.zeros(len(table), bool), notes)
+
+
+def _fit(
+    method: Method, rows: Rows[Features], parts: NearParts | None = None
+) -> tuple[Formula, list[Note]]:
+    # A column made wide by a wild cell would otherwise escape the penalty.
+    spreads = column_moments(rows.X.expanded, rows.counts / rows.total_count).spread
+    scaling = sparse.diags_array(1 / np.maximum(spreads, 1))
+    fit = method.fit(
+        rows.with_columns(rows.X.expanded @ scaling)
+        if parts is None
+        else parts(None, partial(expanded_times, rows.X.basis, scaling))
+    )
+    coef, intercept = fit.model()
+    return rows.X.formula(scaling @ coef, intercept), fit.notes()
+
+
+def _refitter(method: Method, rows: Rows[Features]) -> Refit:
+    def refit(factors: Floats) -> Formula:
+        counts = rows.counts * factors / factors.mean()
+        return _fit(method, replace(rows, counts=counts, share=1.0, is_whole=True))[0]
+
+    return refit

@@ -1,0 +1,65 @@
+"""Views: ways of scaling the expanded columns, each of which suits a ridge penalty to other data.
+
+A view is a sparse matrix V. A fit sees expansion @ V, and its weights w become V @ w.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.types import Floats, Integers, Numbers
+from firmline._learners.learner import Features
+from firmline._matrices.moments import column_moments
+from firmline._solvers.rows import Rows
+
+# Scaling a column that is rarely set up to unit variance would make much of a few rows.
+_LEAST_SCORE_SPREAD = 0.45
+_LEAST_INDICATOR_SPREAD = 0.25
+# The standard deviation of ranks without ties.
+_RANK_SPREAD = 12**-0.5
+# Squares are scaled down, so that a curve bends only on good evidence.
+_SCORE_SQUARE_WEIGHT, _RANK_SQUARE_WEIGHT = 0.3, 0.6
+
+
+class View(NamedTuple):
+    """Numbers as ranks or as clipped scores, with or without their squares."""
+
+    ranked: bool = False
+    curved: bool = False
+
+    def __str__(self) -> str:
+        return ("ranked" if self.ranked else "clipped") + " and curved" * self.curved
+
+
+def view_matrix(view: View, rows: Rows[Features]) -> Numbers:
+    basis, expansion, weights = rows.X.basis, rows.X.expanded, rows.targets.weights
+    n_functions, layout = expansion.shape[1], basis.layout()
+    indicators = np.r_[layout.gaps, len(basis.measure_of_function()) : n_functions]
+    spreads = column_moments(expansion, weights).spread
+    if not view.ranked:
+        lines, squares = layout.scores, layout.score_squares
+        factors = 1 / np.maximum(spreads[lines], _LEAST_SCORE_SPREAD)
+        indicator_factors = 1 / np.maximum(spreads[indicators], _LEAST_INDICATOR_SPREAD)
+    else:
+        lines, squares = layout.ranks, layout.rank_squares
+        factors = np.full(len(lines), 1 / _RANK_SPREAD)
+        # The mean ranks of a yes/no column are ½ apart.
+        indicator_factors = np.full(len(indicators), 0.5 / _RANK_SPREAD)
+
+    def picking(functions: Integers, amounts: Floats) -> Numbers:
+        places = (functions, np.arange(len(functions)))
+        return sparse.csr_array((amounts, places), shape=(n_functions, len(functions)))
+
+    blocks = [picking(lines, factors), picking(indicators, indicator_factors)]
+    if view.curved:
+        # Only the part of a square that its line does not explain, so the two are judged apart.
+        bent = lines[basis.curved]
+        line, square = expansion[:, bent], expansion[:, squares]
+        covariance = (line * square).T @ weights - (line.T @ weights) * (square.T @ weights)
+        explained = covariance / np.maximum(spreads[bent] ** 2, 1e-12)
+        amounts = (_RANK_SQUARE_WEIGHT if view.ranked else _SCORE_SQUARE_WEIGHT) * factors[
+            basis.curved
+        ] ** 2
+        blocks.append(picking(squares, amounts) - picking(bent, amounts * explained))
+    return sparse.hstack(blocks, format="csr")

@@ -1,0 +1,80 @@
+"""The one route from fits to honest probabilities: calibrate on held-out scores, and rank."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from firmline._base.types import Floats
+from firmline._solvers.calibration import SLOPE_LIMITS, Calibration, calibrate
+from firmline._solvers.rows import Rows
+
+# The least gain in summed log loss, in nats, that keeps a path going.
+_WORTHWHILE = 0.1
+
+
+class Trial(NamedTuple):
+    """A fit under one penalty. `tie_breaker` is added to its mean held-out loss."""
+
+    l2: float
+    params: Floats
+    held_out: Floats
+    tie_breaker: float = 0.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A trial with its calibration. `merit` is in nats summed over the rows; lower is better."""
+
+    l2: float
+    params: Floats
+    held_out: Floats
+    calibration: Calibration
+    merit: float
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """`limits` bound the calibration's slope."""
+
+    rows: Rows[Any]
+    limits: tuple[float, float] = SLOPE_LIMITS
+    intercept: bool = True
+
+    def calibrate(self, scores: Floats, near: Calibration | None = None) -> Calibration:
+        rows = self.rows
+        return calibrate(
+            scores,
+            rows.targets,
+            rows.n_observations,
+            intercept=self.intercept,
+            limits=self.limits,
+            near=near,
+        )
+
+    def judge(self, trials: Iterable[Trial], patient_above: float = 0) -> list[Candidate]:
+        """Trials in order of falling penalty. Below `patient_above`, stop once they level off."""
+        path: list[Candidate] = []
+        for l2, params, held_out, tie_breaker in trials:
+            calibration = self.calibrate(held_out, path[-1].calibration if path else None)
+            merit = self.rows.n_observations * (calibration.loss + tie_breaker)
+            path.append(Candidate(l2, params, held_out, calibration, merit))
+            if l2 <= patient_above and _has_levelled_off(path):
+                break
+        return path
+
+    def final_calibration(
+        self, n_columns: int, fitted: Callable[[], Floats], held_out: Callable[[], Calibration]
+    ) -> Calibration:
+        """For a fit on the whole table. With ample rows, its own scores need no holding out."""
+        return self.calibrate(fitted()) if self.rows.is_table_ample(n_columns) else held_out()
+
+
+def best_of(path: Iterable[Candidate]) -> Candidate:
+    return min(path, key=lambda candidate: candidate.merit)
+
+
+def _has_levelled_off(path: list[Candidate]) -> bool:
+    """Whether the last tenfold fall in the penalty gained nothing worthwhile."""
+    recent = [candidate.merit for candidate in path if candidate.l2 <= 9 * path[-1].l2]
+    earlier = [candidate.merit for candidate in path[: -len(recent)]]
+    return bool(earlier) and min(recent) > min(earlier) - _WORTHWHILE

@@ -1,0 +1,176 @@
+"""Read a table's column of classes."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from firmline._base.errors import InputError
+from firmline._base.notes import Note
+from firmline._base.types import Floats, Integers
+from firmline._base.wording import counted, listed, quoted
+from firmline._solvers.rows import Rows
+from firmline._tables.columns.categories import (
+    Tally,
+    level_keys,
+    level_lookup,
+    merged_spellings,
+    tallied,
+)
+from firmline._tables.columns.numbers import NumberText, numbers_as_text
+from firmline._tables.columns.text import without_gaps
+from firmline._tables.labels import gaps_in, label_array, number_classes, target_name, weigh
+
+MOST_CLASSES = 1000
+NO_LABEL, OTHER_LABEL = -1, -2
+# A column is numeric if this share of its values are, so that a few words do not hide it.
+_LEAST_NUMERIC_SHARE = 0.9
+# Grades such as 2.5 come in few values, and whole-numbered classes are few or well filled.
+_MOST_FRACTIONAL_CLASSES, _MOST_THIN_CLASSES = 10, 20
+
+
+@dataclass(frozen=True)
+class ClassColumn:
+    """`labels` has each row's position among the sorted `classes`, or NO_LABEL.
+
+    `gap_spellings` are the words that counted as no label.
+    """
+
+    name: str | None
+    classes: np.ndarray
+    labels: Integers
+    gap_spellings: list[str]
+    notes: list[Note]
+
+    def placed(self, class_weight: Any = None) -> Rows[Integers]:
+        """The labelled rows, as `check_labels` gives them."""
+        counts = 1.0 * (self.labels != NO_LABEL)
+        return weigh(self.classes, self.labels.clip(0), counts, class_weight)
+
+    def unlabelled_notes(self, line_word: str, lines: Integers) -> list[Note]:
+        unlabelled, words = lines[self.labels == NO_LABEL].tolist(), self.gap_spellings
+        spelled = f", counting {listed(words, 3)} as none" if words else ""
+        text = (
+            f"Set aside {counted(len(unlabelled), 'row')} with no label{spelled} "
+            f"({line_word} {listed(unlabelled)})."
+        )
+        return [Note(text)] if unlabelled else []
+
+
+def read_classes(
+    column: pl.Series, *, declared: bool = False, counts: Floats | None = None
+) -> ClassColumn:
+    """From a file, where 1 and TRUE are not text. `declared` vouches that numbers are classes.
+
+    `counts` says how many rows each cell stands for.
+    """
+    found = _tidied(column, declared, np.ones(len(column)) if counts is None else counts)
+    if column.dtype == pl.Boolean:
+        return replace(found, classes=found.classes == "true")
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in found.classes):
+        classes, order = np.unique(found.classes.astype(np.int64), return_inverse=True)
+        return replace(found, classes=classes, labels=np.append(order, NO_LABEL)[found.labels])
+    return found
+
+
+def given_classes(y: Any) -> ClassColumn:
+    """From Python, where the labels keep their type."""
+    name, values = target_name(y), label_array(y)
+    is_gap = gaps_in(values)
+    if is_gap.all():
+        raise InputError("y holds no labels.")
+    classes, codes = number_classes(values[~is_gap])
+    labels = np.full(len(values), NO_LABEL)
+    labels[~is_gap] = codes
+    if not isinstance(classes[0], str):
+        return ClassColumn(name, classes, labels, [], [])
+    cells = pl.Series(name or "y", classes.tolist())
+    found = _tidied(cells, declared=True, counts=np.bincount(codes).astype(float))
+    labels = np.append(found.labels, NO_LABEL)[labels]
+    return replace(found, name=name, classes=found.classes.astype(classes.dtype), labels=labels)
+
+
+def _tidied(column: pl.Series, declared: bool, counts: Floats) -> ClassColumn:
+    """Merge the spellings of each class."""
+    name = quoted(column.name)
+    cells = as_text(column) if column.dtype.is_float() else writable(column).cast(pl.String)
+    spellings, tally = tallied(cells, counts)
+    tally = sorted((level for level in tally if level.key), key=lambda level: level.name or "")
+    if not tally:
+        raise InputError(f"Column {name} is empty, so there are no classes to learn.")
+    if len(tally) == 1:
+        raise InputError(
+            f"Column {name} holds only one class, {quoted(tally[0].name)}. "
+            "A classifier needs at least two."
+        )
+    if not declared:
+        _require_classes(name, tally)
+    if len(tally) > MOST_CLASSES:
+        raise InputError(
+            f"Column {name} has {len(tally):,} classes, and the limit is {MOST_CLASSES:,}."
+        )
+    position = {level.key: index for index, level in enumerate(tally)}
+    labels = np.array([position.get(key, NO_LABEL) for key in spellings.keys])[spellings.codes]
+    written = zip(spellings.written, spellings.keys, strict=True)
+    return ClassColumn(
+        column.name,
+        np.array([level.name for level in tally]),
+        labels,
+        sorted({cell.strip() for cell, key in written if cell and not key} - {""}),
+        merged_spellings(column.name, tally, "class"),
+    )
+
+
+def match_labels(column: pl.Series, classes: np.ndarray) -> Integers:
+    """Each row's position among a model's classes: NO_LABEL for a gap, or else OTHER_LABEL."""
+    names = as_text(pl.Series(classes.tolist())).fill_null("")
+    exact_case = level_keys(names).n_unique() < len(names)
+    codes = level_lookup(names, exact_case)
+    unsigned = {key.removeprefix("+"): code for key, code in codes.items()}
+    keys = level_keys(as_text(column), exact_case)
+    lookup = {
+        key: codes.get(key, unsigned.get(key.removeprefix("+"), OTHER_LABEL)) if key else NO_LABEL
+        for key in keys.unique()
+    }
+    return keys.replace_strict(lookup, return_dtype=pl.Int64).to_numpy()
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Tidy text, with null for gaps."""
+    if column.dtype.is_float():
+        return numbers_as_text(column.to_numpy())
+    return without_gaps(writable(column).cast(pl.String))
+
+
+def writable(column: pl.Series) -> pl.Series:
+    """The column itself, or as text if CSV has no form for its type."""
+    if column.dtype.is_nested():
+        raise InputError(f"Column {quoted(column.name)} holds lists or records, not single values.")
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    return column.dt.to_string("iso") if column.dtype == pl.Duration else column
+
+
+def _require_classes(name: str, tally: list[Tally]) -> None:
+    values = NumberText.of(pl.Series([level.name for level in tally])).values(".")
+    counts = np.array([level.count for level in tally])
+    is_numeric = np.isfinite(values).mean() > _LEAST_NUMERIC_SHARE
+    is_fractional = is_numeric and bool((np.nan_to_num(values, posinf=0, neginf=0) % 1).any())
+    mostly_unique = len(counts) > counts.sum() / 2
+    if is_fractional:
+        is_continuous = mostly_unique or len(counts) > _MOST_FRACTIONAL_CLASSES
+    else:
+        is_continuous = is_numeric and len(counts) > _MOST_THIN_CLASSES and (counts <= 2).sum() >= 3
+    advice = f"If they really are classes, add --type {name}=category."
+    if is_continuous:
+        raise InputError(
+            f"Column {name} looks continuous: it has {len(counts):,} different numbers. firmline "
+            f"predicts classes, so group them first (low and high, say). {advice}"
+        )
+    if mostly_unique and len(counts) > _MOST_THIN_CLASSES:
+        raise InputError(
+            f"Column {name} has {len(counts):,} different values in {int(counts.sum()):,} rows, "
+            f"so it does not look like classes. {advice}"
+        )

@@ -1,0 +1,1 @@
+"""How cells of text become numbers, dates, categories and words."""

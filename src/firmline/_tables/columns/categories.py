@@ -1,0 +1,165 @@
+"""Categories: the spellings of a column, the levels learnt from them, and their indicators."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from firmline._base.errors import InputError
+from firmline._base.notes import Note
+from firmline._base.types import Floats, Integers, Numbers
+from firmline._base.wording import listed, quoted
+from firmline._tables.columns.text import distinct_cells, without_gaps
+
+MOST_LEVELS = 100_000
+# A column of booleans arrives as numbers, and the same column in a CSV file as words.
+TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+# Among more levels than this, those seen once teach nothing and cost a column each.
+_MOST_LEVELS_KEPT_WHOLE = 20
+# Codes this short may differ only in case, as the genotypes AA, Aa and aa do.
+_LONGEST_CASED_CODE = 2
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One level. Its tidied `spellings` come commonest first, and a gap's is None."""
+
+    key: str
+    spellings: list[str | None]
+    count: float
+
+    @property
+    def name(self) -> str | None:
+        return self.spellings[0]
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """A column's distinct cells: as written, tidied, and as keys. `codes` gives each row's."""
+
+    written: list[str | None]
+    tidied: list[str | None]
+    keys: list[str]
+    exact_case: bool
+    codes: Integers
+
+    @classmethod
+    def of(cls, cells: pl.Series, exact_case: bool = False) -> "Spellings":
+        distinct, codes = distinct_cells(cells)
+        tidied = without_gaps(distinct)
+        keys = _keys_of_tidied(tidied, exact_case)
+        return cls(distinct.to_list(), tidied.to_list(), keys.to_list(), exact_case, codes)
+
+    def __getitem__(self, rows: Integers | slice) -> "Spellings":
+        return replace(self, codes=self.codes[rows])
+
+    def totals(self, counts: Floats) -> list[float]:
+        return np.bincount(self.codes, counts, len(self.keys)).tolist()
+
+    def tally(self, counts: Floats) -> list[Tally]:
+        """The levels that these rows have, in order of key."""
+        by_key = defaultdict[str, dict[str | None, float]](dict)
+        for key, name, total in zip(self.keys, self.tidied, self.totals(counts), strict=True):
+            if total:
+                by_key[key][name] = by_key[key].get(name, 0) + total
+        return [
+            Tally(key, sorted(own, key=lambda name: (-own[name], name)), sum(own.values()))
+            for key, own in sorted(by_key.items())
+        ]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column's levels in their commonest spelling, with None for a gap, and their shares.
+
+    Each level has an indicator, except that two levels share one. A value never seen in
+    training sets none of several, or the average of the one, so it favours no level.
+    `other_spellings` are the rest that training had, untidied, for an export to look up.
+    """
+
+    names: list[str | None]
+    shares: list[float]
+    exact_case: bool
+    other_spellings: list[str]
+
+    def __post_init__(self) -> None:
+        if not self.names or len(self.names) != len(self.shares):
+            raise InputError("a category needs a share for each of its levels")
+
+    @property
+    def width(self) -> int:
+        return 1 if len(self.names) == 2 else len(self.names)
+
+    @cached_property
+    def _lookup(self) -> dict[str, int]:
+        return level_lookup(pl.Series(self.names, dtype=pl.String), self.exact_case)
+
+    def codes(self, column: Spellings) -> Integers:
+        """Each row's level, or -1."""
+        return np.array([self._lookup.get(key, -1) for key in column.keys])[column.codes]
+
+    def encode(self, codes: Integers) -> Numbers:
+        if len(self.names) == 2:
+            return sparse.csr_array(np.where(codes < 0, self.shares[1], codes)[:, None])
+        is_known = codes >= 0
+        entries = (np.ones(is_known.sum()), codes[is_known], np.append(0, np.cumsum(is_known)))
+        return sparse.csr_array(entries, shape=(len(codes), self.width))
+
+
+def level_keys(cells: pl.Series, exact_case: bool = False) -> pl.Series:
+    """What the spellings of one level have in common. A gap is the empty text."""
+    return _keys_of_tidied(without_gaps(cells), exact_case)
+
+
+def _keys_of_tidied(cells: pl.Series, exact_case: bool) -> pl.Series:
+    cells = cells.fill_null("").str.normalize("NFKC")
+    cells = cells.str.replace(r"([\p{L}\p{N}])\.$", "${1}")
+    # A spreadsheet may turn 007 into 7, and a data frame 7 into 7.0.
+    cells = cells.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "${1}")
+    return cells if exact_case else cells.str.to_lowercase()
+
+
+def level_lookup(names: pl.Series, exact_case: bool) -> dict[str, int]:
+    """The position of the level that each key stands for."""
+    codes = {key: code for code, key in enumerate(level_keys(names, exact_case))}
+    return {TRUTHS[key]: code for key, code in codes.items() if key in TRUTHS} | codes
+
+
+def tallied(cells: pl.Series, counts: Floats) -> tuple[Spellings, list[Tally]]:
+    """Case is ignored, unless it is all that tells short values apart."""
+    column = Spellings.of(cells)
+    tally = column.tally(counts)
+    match [level for level in tally if level.key]:
+        case [only] if len(only.spellings) > 1 and len(only.key) <= _LONGEST_CASED_CODE:
+            column = Spellings.of(cells, exact_case=True)
+            return column, column.tally(counts)
+    return column, tally
+
+
+def worth_keeping(tally: list[Tally]) -> list[Tally]:
+    repeated = [level for level in tally if level.count >= 2]
+    return repeated if repeated and len(tally) > _MOST_LEVELS_KEPT_WHOLE else tally
+
+
+def learn_levels(column: Spellings, counts: Floats) -> Levels:
+    kept = worth_keeping(column.tally(counts))
+    names, total = {level.key: level.name for level in kept}, float(counts.sum())
+    others = sorted(
+        cell
+        for cell, key, seen in zip(column.written, column.keys, column.totals(counts), strict=True)
+        if seen and cell is not None and names.get(key, cell) != cell
+    )
+    shares = [level.count / total for level in kept]
+    return Levels(list(names.values()), shares, column.exact_case, others[:MOST_LEVELS])
+
+
+def merged_spellings(name: str, tally: list[Tally], noun: str) -> list[Note]:
+    """One example, if any level has several."""
+    several = [level.spellings[:2] for level in tally if len(level.spellings) > 1]
+    return [
+        Note(f"In column {quoted(name)}, spellings such as {listed(pair)} counted as one {noun}.")
+        for pair in several[:1]
+    ]

@@ -1,0 +1,90 @@
+"""Read LIBSVM files: a label, then index:value pairs, on each line."""
+
+import io
+import re
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file
+
+from firmline._base.errors import InputError
+from firmline._base.types import Numbers
+from firmline._tables.files.table import MOST_SPARSE_COLUMNS, Table, require_few_columns
+from firmline._tables.source import Source, as_source
+
+_PAIR = r"(?:qid|[0-9]+):[-+.0-9eEinfa]+"
+_LINE = re.compile(rf"(?:[^\s:,;]+\s+)?{_PAIR}(?:\s+{_PAIR})*")
+
+
+def _content_lines(text: str) -> list[tuple[int, str]]:
+    lines = (line.partition("#")[0].strip() for line in re.split(r"\r\n|\r|\n", text))
+    return [(number, line) for number, line in enumerate(lines, start=1) if line]
+
+
+def is_libsvm(text: str) -> bool:
+    lines = [line for _, line in _content_lines(text[: 2**20])[:5]]
+    # A row of zeros has only its label.
+    lines = [line for line in lines if not re.fullmatch(r"[-+]?[0-9.]+", line)]
+    # Only the start of the line is tested, since the sample may cut a long one short.
+    return bool(lines) and _LINE.fullmatch(" ".join(lines[0].split()[:4])) is not None
+
+
+def read_libsvm(text: str) -> Table:
+    numbered = _content_lines(text)
+    labels, bodies = [], []
+    for _, line in numbered:
+        first, *rest = line.split(maxsplit=1)
+        labels.append("" if ":" in first else first)
+        bodies.append(f"0 {line if ':' in first else ''.join(rest)}")
+    try:
+        matrix = _parse(bodies)
+    except (ValueError, OverflowError):
+        low, high = 0, len(bodies)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if _parses(bodies[low:middle]) else (low, middle)
+        raise InputError(
+            f"Line {numbered[low][0]} is not a label followed by index:value pairs in rising order."
+        ) from None
+    require_few_columns(matrix.shape[1], MOST_SPARSE_COLUMNS)
+    lines = np.array([number for number, _ in numbered])
+    frame = pl.DataFrame({"label": labels})
+    return Table(frame, lines, "LIBSVM", matrix=matrix, target="label")
+
+
+def libsvm_source(matrix: Numbers) -> Source:
+    """Index k is "column k", unless the file counts from 0; then the names record that."""
+    if not _uses_index_zero(matrix) and matrix.shape[1] > 1:
+        return as_source(matrix[:, 1:])
+    names = [f"index {index}" for index in range(matrix.shape[1])]
+    return Source(names, names, matrix, {name: index for index, name in enumerate(names)})
+
+
+def libsvm_matrix_for(matrix: Numbers, names: list[str] | None, width: int) -> Numbers:
+    """The columns that a model was fitted on. A file does not say how many it has."""
+    first_name = names[0] if names else None
+    if first_name not in (None, "index 0"):
+        raise InputError("The model finds its columns by name, and a LIBSVM file has no names.")
+    counts_from_zero = first_name is not None or _uses_index_zero(matrix)
+    matrix = matrix[:, 0 if counts_from_zero else 1 :].copy()
+    matrix.resize((matrix.shape[0], width))
+    return matrix
+
+
+def _uses_index_zero(matrix: Numbers) -> bool:
+    return bool((matrix.indices == 0).any())
+
+
+def _parse(bodies: list[str]) -> sparse.csr_array:
+    """Column k holds index k, so that a file reads the same whether or not it uses index 0."""
+    stream = io.BytesIO("\n".join(bodies).encode())
+    return sparse.csr_array(load_svmlight_file(stream, zero_based=True)[0])
+
+
+def _parses(bodies: list[str]) -> bool:
+    try:
+        _parse(bodies)
+    except (ValueError, OverflowError):
+        return False
+    return True

@@ -1,0 +1,56 @@
+"""Open the file, folder or pattern that a user names, whole or a batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from firmline._base.errors import InputError, errors_in
+from firmline._base.wording import counted
+from firmline._tables.files.batches import read_batches
+from firmline._tables.files.reading import read_table
+from firmline._tables.files.several import (
+    files_named,
+    joined,
+    names_several,
+    partition_columns,
+    require_same_columns,
+    with_constants,
+)
+from firmline._tables.files.table import Hints, NoRowsError, Table
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def open_table(path: Path, hints: Hints) -> Table:
+    if not names_several(path):
+        with errors_in(name_of(path)):
+            return read_table(path, hints)
+    tables: list[Table] = []
+    for name, table in _each_table(path, lambda file: [read_table(file, hints)]):
+        with errors_in(name):
+            table = require_same_columns(table, (tables[0] if tables else table).frame.columns)
+        tables.append(replace(table, notes=[f"{name}: {note}" for note in table.notes]))
+    with errors_in(name_of(path)):
+        description = f"{tables[0].description}, in {counted(len(tables), 'file')}"
+        return replace(joined(tables), description=description)
+
+
+def open_batches(path: Path, hints: Hints) -> Iterator[tuple[str, Table]]:
+    """The rows a batch at a time, each with the name of its file."""
+    return _each_table(path, partial(read_batches, hints=hints))
+
+
+def _each_table(path: Path, read: Callable[[Path], Iterable[Table]]) -> Iterator[tuple[str, Table]]:
+    """Among several files, those with no rows are passed over."""
+    files, is_empty = files_named(path), True
+    for file in files:
+        with errors_in(name_of(file)), suppress(*[NoRowsError] * (len(files) > 1)):
+            for table in read(file):
+                is_empty = False
+                yield name_of(file), with_constants(table, partition_columns(path, file))
+    if is_empty:
+        raise InputError(f"{name_of(path)}: There are no rows.")

@@ -1,0 +1,90 @@
+"""The judgements of type inference, and the thresholds that they rest on."""
+
+import re
+
+import numpy as np
+
+from firmline._base.types import Floats
+from firmline._tables.cells import Kind
+from firmline._tables.columns.categories import Tally
+
+_IDENTIFYING_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|name|unnamed)($|[^a-z]))"
+    r"|(?i:^(row|index|serial( ?no\.?| number)?|no\.?|#)$)"
+    r"|[a-z]I[dD]$"
+)
+_KEY_NAME = re.compile(r"(?i:(^|[^a-z])id$)|[a-z]I[dD]$")
+
+# More different numbers than a rating scale has, so a word among them is no further rating.
+_MOST_RATINGS = 10
+# However often they occur among varied numbers, this few words (such as "pending") mark gaps.
+_MOST_GAP_WORDS = 3
+# Unreadable cells per readable one. Among ratings, a frequent word such as "3+" is a category,
+# so the allowance is small there, though a short column still gets a couple of slips.
+_MOST_SLIPS_IF_VARIED, _MOST_SLIPS_IF_RATINGS, _SLIPS_ALWAYS_ALLOWED = 0.25, 0.06, 2
+
+# Fewer whole numbers than this can all differ by chance.
+_FEWEST_ROWS_TO_COUNT = 20
+# A counter starts near 0. With this many rows, no measurement avoids repeats wherever it starts.
+_LATEST_COUNTER_START, _ROWS_FOR_ANY_START = 10, 200
+# A counter leaves few numbers out, and few rows share one.
+_WIDEST_COUNTER_SPAN, _LEAST_DISTINCT_COUNTS = 2, 0.95
+# A column named like a key has at least this many values, and at most this many rows for each.
+_FEWEST_KEYS, _MOST_ROWS_PER_KEY = 10, 10
+
+# Text is unique if this share of its cells differ, allowing for a few namesakes.
+_LEAST_UNIQUE_SHARE = 0.9
+# A handful of different words may be a small table's categories, unless the name says otherwise.
+_FEWEST_UNIQUE, _FEWEST_UNIQUE_IF_NAMED = 8, 3
+# Free text has longer cells than labels such as "high school", and repeats them little.
+_FEWEST_WORDS, _FEWEST_TEXTS, _MOST_ROWS_PER_TEXT = 3, 20, 5
+# Levels this many, most of them seen once, have nothing to teach.
+_FEWEST_CODES, _LEAST_CODE_SHARE = 50, 0.6
+
+
+def are_slips(n_strays: float, n_words: int, n_read: float, n_values: int) -> bool:
+    """Whether a column's unreadable cells are few enough for it to be numbers or dates."""
+    most = _MOST_SLIPS_IF_VARIED * n_read
+    if n_values > _MOST_RATINGS:
+        return bool(n_words <= _MOST_GAP_WORDS or n_strays <= most)
+    return bool(n_strays <= max(_MOST_SLIPS_IF_RATINGS * n_read, min(_SLIPS_ALWAYS_ALLOWED, most)))
+
+
+def counters(names: list[str], values: Floats, n_rows: float, share: float) -> set[str]:
+    """Columns of whole numbers that count the rows, or are named like a key."""
+    found, first_rows = set(), values[:50]
+    for index in np.flatnonzero((first_rows == np.floor(first_rows)).all(axis=0)):
+        name, column = names[index], values[:, index]
+        # Few honest measurements fill most of a range without ever repeating.
+        may_count = (
+            n_rows >= _FEWEST_ROWS_TO_COUNT
+            and np.ptp(column) < _WIDEST_COUNTER_SPAN * n_rows / share
+            and (0 <= column.min() <= _LATEST_COUNTER_START or n_rows >= _ROWS_FOR_ANY_START)
+        )
+        if (may_count or _IDENTIFYING_NAME.search(name)) and not (column % 1 > 0).any():
+            distinct = len(np.unique(column))
+            if distinct >= _LEAST_DISTINCT_COUNTS * n_rows or _is_key(name, distinct, n_rows):
+                found.add(name)
+    return found
+
+
+def kind_of_text(name: str, tally: list[Tally]) -> Kind:
+    present = [level for level in tally if level.key]
+    distinct, n_filled = len(present), sum(level.count for level in present)
+    n_rows = sum(level.count for level in tally)
+    is_named = _IDENTIFYING_NAME.search(name) is not None
+    is_unique = distinct >= max(
+        _LEAST_UNIQUE_SHARE * n_filled, _FEWEST_UNIQUE_IF_NAMED if is_named else _FEWEST_UNIQUE
+    )
+    if (is_named and is_unique) or _is_key(name, distinct, n_rows):
+        return "identifier"
+    is_long = np.mean([len(level.key.split()) for level in present]) >= _FEWEST_WORDS
+    if is_long and (is_unique or distinct >= max(_FEWEST_TEXTS, n_filled / _MOST_ROWS_PER_TEXT)):
+        return "text"
+    is_code = distinct >= max(_FEWEST_CODES, _LEAST_CODE_SHARE * n_rows)
+    return "identifier" if is_unique or is_code else "category"
+
+
+def _is_key(name: str, distinct: int, n_rows: float) -> bool:
+    is_varied = distinct >= max(_FEWEST_KEYS, n_rows / _MOST_ROWS_PER_KEY)
+    return is_varied and _KEY_NAME.search(name) is not None

@@ -1,0 +1,182 @@
+"""Check labels and weights, and say where they are wrong."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from firmline._base import arguments
+from firmline._base.arguments import is_dask
+from firmline._base.errors import InputError, refusals_as_input_errors
+from firmline._base.notes import Note, Topic
+from firmline._base.types import Floats, Integers
+from firmline._base.wording import listed, quoted
+from firmline._solvers.rows import Held, Rows
+
+
+def require_labels(y: Any) -> None:
+    if y is None:
+        raise InputError("A classifier requires y to be passed, but the target y is None.")
+
+
+def label_array(y: Any) -> np.ndarray:
+    require_labels(y)
+    if is_dask(y):
+        raise TypeError("y is a Dask collection, but X is in memory. Pass y.compute().")
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufU":
+        return y
+    if type(getattr(y, "dtype", None)).__module__.startswith("pandas"):
+        y = y.to_numpy(dtype=object)  # scikit-learn would turn nullable types into floats.
+    with refusals_as_input_errors():
+        return column_or_1d(y, warn=True)
+
+
+def target_name(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def check_labels(
+    y: Any, n_rows: int, sample_weight: Any = None, class_weight: Any = None
+) -> Rows[Integers]:
+    """The rows that carry weight. Their X is their positions in the table."""
+    y = label_array(y)
+    require_length(len(y), n_rows)
+    classes, labels = number_classes(y)
+    return weigh(classes, labels, arguments.sample_weights(sample_weight, n_rows), class_weight)
+
+
+def require_length(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
+        raise InputError(
+            f"X and y have inconsistent numbers of samples: X has {n_rows} and y has {n_labels}."
+        )
+
+
+def weigh(
+    classes: np.ndarray, labels: Integers, counts: Floats, class_weight: Any
+) -> Rows[Integers]:
+    """The same, for labels that are already positions among the classes."""
+    totals = np.bincount(labels, counts, len(classes)).astype(float)
+    class_weights = _class_weights(class_weight, classes, totals)
+    is_present = (totals > 0) & (class_weights > 0)
+    if is_present.sum() < 2:
+        found = (
+            f"one class, {classes[is_present].tolist()[0]!r}" if is_present.any() else "no class"
+        )
+        counting = "" if is_present.all() else " with a weight above zero"
+        raise InputError(f"y holds {found}{counting}. A classifier needs at least two.")
+    kept: Integers = np.arange(len(labels))
+    if not is_present.all() or counts.min() == 0:
+        kept = np.flatnonzero((counts > 0) & is_present[labels])
+        labels, counts = (np.cumsum(is_present) - 1)[labels[kept]], counts[kept]
+    return Rows.of(kept, classes[is_present], labels, counts, class_weights[is_present])
+
+
+def rows_of(X: Held, n_rows: int, placed: Rows[Integers]) -> Rows[Held]:
+    """The rows of X at those positions, without a copy if that is all of them."""
+    return placed.with_columns(X if len(placed) == n_rows else X[placed.X])
+
+
+def lone_class_notes(rows: Rows[Any]) -> list[Note]:
+    lone = rows.classes[(np.bincount(rows.labels) == 1) & (rows.class_counts() < 2)].tolist()
+    if not lone:
+        return []
+    subject = f"Class {listed(lone)} has" if len(lone) == 1 else f"Classes {listed(lone)} each have"
+    text = (
+        f"{subject} only one row. The model keeps such a class, but cannot check how well it "
+        "predicts it."
+    )
+    return [Note(text, Topic.LONE_CLASS)]
+
+
+def lookalike_notes(classes: np.ndarray) -> list[Note]:
+    """For labels that were kept as they were given."""
+    alike = defaultdict[str, list[str]](list)
+    for label in classes.tolist():
+        if isinstance(label, str):
+            alike["".join(label.split()).casefold()].append(label)
+    return [
+        Note(
+            f"The labels {listed(labels)} differ only in case or spaces, and were kept as "
+            "separate classes. If they are one class, give them one spelling."
+        )
+        for labels in alike.values()
+        if len(labels) > 1
+    ][:1]
+
+
+def require_one_kind(labels: Iterable[Any]) -> None:
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise InputError("y mixes text with other labels. Convert them all to one type.")
+
+
+def number_classes(y: np.ndarray) -> tuple[np.ndarray, Integers]:
+    if y.dtype.kind in "fO":
+        for row in np.flatnonzero(gaps_in(y))[:1]:
+            raise InputError(f"y contains NaN or None in row {row}. Drop the rows with no label.")
+    if y.dtype.kind == "O":
+        require_one_kind(y)
+    if y.dtype.kind == "O" and not isinstance(y[0], str):
+        y = np.array(y.tolist())
+        if y.dtype.kind == "O":
+            raise InputError(
+                f"Unknown label type: y holds {type(y[0]).__name__} objects, such as {y[0]}. "
+                "Convert them to text, with y.astype(str)."
+            )
+    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < len(y):
+        # Counting is several times as fast as sorting.
+        is_used = np.bincount(y.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(is_used).astype(y.dtype), (np.cumsum(is_used) - 1)[y]
+    classes = np.unique(y)
+    if y.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise InputError(f"y contains infinity in row {np.argmax(np.isinf(y))}.")
+    if y.dtype.kind == "f" and (classes % 1).any():
+        example = classes[classes % 1 != 0][0]
+        raise InputError(
+            f"Unknown label type: y is continuous, with values such as {example:g}. A classifier "
+            "needs classes: group the values, or convert them to text if they are class names."
+        )
+    if y.dtype.kind not in "biufUSO":
+        with refusals_as_input_errors():
+            check_classification_targets(y)
+    return classes, np.searchsorted(classes, y)
+
+
+def gaps_in(y: np.ndarray) -> np.ndarray:
+    if y.dtype.kind != "O":
+        return np.isnan(y) if y.dtype.kind == "f" else np.zeros(len(y), dtype=bool)
+    # pandas' NA is known by its name, since comparing it gives neither true nor false.
+    return np.array([v is None or type(v).__name__ == "NAType" or v != v for v in y])
+
+
+def _class_weights(class_weight: Any, classes: np.ndarray, totals: Floats) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.divide(totals.mean(), totals, out=np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, dict):
+        raise InputError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    keys = [_key_for(label, class_weight) for label in classes.tolist()]
+    # As in scikit-learn, a spare key is taken for a slip only if some class has no weight.
+    spare = [key for key in class_weight if key not in keys]
+    if spare and not all(key in class_weight for key in keys):
+        raise InputError(
+            f"class_weight names {listed(spare)}, but the classes are {listed(classes.tolist())}."
+        )
+    return np.array(
+        [arguments.number(f"class_weight[{quoted(key)}]", class_weight.get(key, 1)) for key in keys]
+    )
+
+
+def _key_for(label: Any, class_weight: dict[Any, Any]) -> Any:
+    """The label itself. Failing that, scikit-learn lets the key 1 stand for the label "1"."""
+    if label in class_weight or not isinstance(label, str):
+        return label
+    whole = (key for key in class_weight if isinstance(key, Integral))
+    return next((key for key in whole if re.fullmatch(rf"\s*\+?0*{key}\s*", label)), label)

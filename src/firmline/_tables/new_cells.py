@@ -1,0 +1,179 @@
+"""Parse a new table by the schema of the one that a model was fitted on."""
+
+import numpy as np
+import polars as pl
+
+from firmline._base.errors import CellError, InputError
+from firmline._base.notes import Note
+from firmline._base.types import Floats, Numbers
+from firmline._base.wording import listed, quoted
+from firmline._tables.cells import (
+    MEASURED,
+    USED,
+    Cells,
+    Reading,
+    require_usable,
+    stray_notes,
+    strays_in,
+)
+from firmline._tables.columns.categories import Spellings
+from firmline._tables.columns.dates import DateText
+from firmline._tables.columns.numbers import (
+    Decimal,
+    NumberText,
+    outliers,
+    plain_numbers,
+    table_decimal,
+)
+from firmline._tables.columns.text import name_key
+from firmline._tables.columns.vocabulary import Words
+from firmline._tables.schema import Encoded, Schema
+from firmline._tables.source import Source
+
+# Fewer words than this in a column of numbers may be slips, even with no number beside them.
+_FEWEST_WORDS_TO_REFUSE = 10
+
+
+def encode_new(
+    schema: Schema, source: Source, reading: Reading, *, may_be_other: bool = True
+) -> tuple[Encoded, list[Note]]:
+    """Find the columns by name and read them.
+
+    Unless the rows are more of the training table, a name may stand over some other column.
+    """
+    reader = _Reader(schema, source, reading, may_be_other)
+    measures = reader.measures()
+    require_usable(measures, schema.of(*MEASURED), np.finfo(float).max)
+    categories = {name: reader.category(name) for name in schema.of("category")}
+    texts = {name: Words.of(reader.text(name)) for name in schema.vocabularies}
+    return schema.encode(Cells(schema, measures, categories, texts)), reader.notes
+
+
+class _Reader:
+    def __init__(
+        self, schema: Schema, source: Source, reading: Reading, may_be_other: bool
+    ) -> None:
+        self._schema, self._source, self._may_be_other = schema, source, may_be_other
+        self._decimal, self._day_first = reading.decimal, reading.day_first
+        self._found = _match_names(schema, source)
+        self.notes: list[Note] = []
+
+    def text(self, name: str) -> pl.Series:
+        return self._source.text(self._found[name])
+
+    def measures(self) -> Numbers:
+        schema, source, found = self._schema, self._source, self._found
+        names = schema.of(*MEASURED)
+        undated = {name for name in schema.day_first if found[name] not in source.dates}
+        if not (schema.percentages or undated or any(found[n] in source.texts for n in names)):
+            return source.matrix([found[name] for name in names])
+
+        written = {
+            n: source.texts[found[n]] for n in schema.of("number") if found[n] in source.texts
+        }
+        plain = plain_numbers(written)
+        texts = {name: NumberText.of(cells) for name, cells in written.items() if name not in plain}
+        shown_decimal = table_decimal(list(texts.values()), plain) if texts else None
+        columns = []
+        for name, span in zip(names, schema.ranges, strict=True):
+            if name in texts:
+                values = self._number(name, texts[name], shown_decimal, span)
+            elif name in plain:
+                values = plain[name]
+            elif name in undated:
+                values = self._date(name, self.text(name))
+            else:
+                values = source.number(found[name])
+            # A spreadsheet may show 0.12 as 12%, and someone may type 12% as 12.
+            was_percent, is_percent = (
+                name in schema.percentages,
+                name in texts and texts[name].has_percent,
+            )
+            if was_percent and not is_percent:
+                values = self._likelier(name, values, 100 * values, span, "as shares of 1")
+            elif is_percent and not was_percent:
+                values = self._likelier(name, values / 100, values, span, "without its % signs")
+            columns.append(values)
+        return np.array(columns).T
+
+    def category(self, name: str) -> Spellings:
+        levels = self._schema.levels[name]
+        column = Spellings.of(self.text(name), levels.exact_case)
+        unknown = np.unique(column.codes[levels.codes(column) < 0])
+        unseen = sorted(cell for code in unknown if (cell := column.written[code]) is not None)
+        # If training dropped rare levels, one more rare level is no news.
+        if unseen and sum(levels.shares) > 1 - 1e-9:
+            self.notes.append(
+                Note(
+                    f"Column {quoted(name)} has values that training did not "
+                    f"({listed(unseen, 3)}); they count for no category."
+                )
+            )
+        return column
+
+    def _likelier(
+        self, name: str, usual: Floats, other: Floats, span: tuple[float, float], how: str
+    ) -> Floats:
+        """The other reading is taken only if the usual one leaves the training range."""
+        if outliers(other, *span) >= outliers(usual, *span) / 2:
+            return usual
+        self.notes.append(
+            Note(f"Column {quoted(name)} was read {how}, since that fits its training range.")
+        )
+        return other
+
+    def _number(
+        self, name: str, text: NumberText, shown: Decimal | None, span: tuple[float, float]
+    ) -> Floats:
+        decimal = self._decimal or text.evident_decimal() or shown
+        values = text.values(decimal or self._schema.decimal)
+        if decimal is None:
+            other = text.values("," if self._schema.decimal == "." else ".")
+            values = self._likelier(name, values, other, span, "with the other decimal mark")
+        self._note_strays(name, text.cells, values, "numbers")
+        return values
+
+    def _date(self, name: str, cells: pl.Series) -> Floats:
+        text = DateText.of(cells, known=True)
+        choices = (self._day_first, text.evident_day_first(), self._schema.day_first[name])
+        values = text.values(next(choice for choice in choices if choice is not None))
+        self._note_strays(name, text.cells, values, "dates")
+        return values
+
+    def _note_strays(self, name: str, cells: pl.Series, values: Floats, expected: str) -> None:
+        strays = strays_in(cells, values)
+        # One word, such as "pending", marks gaps, and it may well fill a batch or a partition.
+        is_wordy = (
+            len(strays) >= _FEWEST_WORDS_TO_REFUSE and strays.str.to_lowercase().n_unique() > 1
+        )
+        if self._may_be_other and is_wordy and np.isnan(values).all():
+            raise CellError(
+                f"column {quoted(name)} should hold {expected}, but has only the likes of "
+                f"{quoted(strays[0])}.",
+                int(cells.is_not_null().arg_true()[0]),
+            )
+        self.notes += stray_notes(name, strays, expected)
+
+
+def _match_names(schema: Schema, source: Source) -> dict[str, str]:
+    """The source's name for each column that the model uses."""
+    if source.names == schema.names or source.given_names is None:
+        if len(source.names) != len(schema.names):
+            raise InputError(
+                f"X has {len(source.names)} features, but FirmClassifier is expecting "
+                f"{len(schema.names)} features as input."
+            )
+        return dict(zip(schema.names, source.names, strict=True))
+    exact = set(source.names)
+    claimed = exact.intersection(schema.names)
+    loose = {name_key(name): name for name in reversed(source.names) if name not in claimed}
+    found = {n: n if n in exact else loose.get(name_key(n)) for n in schema.of(*USED)}
+    for name in [name for name, match in found.items() if match is None]:
+        # A column of vectors that holds only gaps cannot show its components.
+        vector = name.rpartition("[")[0]
+        if vector in source.positions and np.isnan(source.number(vector)).all():
+            found[name] = vector
+    if missing := [name for name, match in found.items() if match is None]:
+        noun = "column" if len(missing) == 1 else "columns"
+        raise InputError(f"The model needs the {noun} {listed(missing)}, which the table lacks.")
+    return {name: match for name, match in found.items() if match is not None}

@@ -1,0 +1,128 @@
+"""What a model learns of its columns from the training rows, and the numbers that cells become."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Integers, Numbers
+from firmline._matrices.entries import gap_flags, map_entries, side_by_side
+from firmline._tables.cells import MEASURED, USED, Cells, ColumnTypes, Kind
+from firmline._tables.columns.categories import Levels, learn_levels
+from firmline._tables.columns.vocabulary import Vocabulary, learn_vocabulary
+
+# Rows are compared faster when dense, until most of their entries are zeros.
+_MOST_DENSE_INDICATORS = 50
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`measures` holds the numbers and dates, with NaN for gaps. `indicators` is sparse."""
+
+    measures: Numbers
+    indicators: Numbers
+
+    @classmethod
+    def of_numbers(cls, X: Numbers) -> "Encoded":
+        return cls(X, sparse.csr_array((X.shape[0], 0)))
+
+    def __len__(self) -> int:
+        return int(self.measures.shape[0])
+
+    def __getitem__(self, rows: Integers | slice) -> "Encoded":
+        return Encoded(self.measures[rows], self.indicators[rows])
+
+    def comparable(self) -> Numbers:
+        """A matrix without gaps, whose rows are equal exactly when the table's are."""
+        gaps = gap_flags(self.measures)
+        gapped = np.flatnonzero(gaps.sum(axis=0))
+        if len(gapped) == 0 and self.indicators.shape[1] == 0 and self.measures.shape[1]:
+            return self.measures
+        filled = map_entries(self.measures, lambda entries, _: np.nan_to_num(entries))
+        never_empty = np.zeros((self.measures.shape[0], 1))
+        as_sparse = sparse.issparse(filled) or self.indicators.shape[1] > _MOST_DENSE_INDICATORS
+        return side_by_side(
+            [filled, gaps[:, gapped], self.indicators, never_empty], as_sparse=as_sparse
+        )
+
+
+@dataclass(frozen=True)
+class Schema(ColumnTypes):
+    """`ranges` has the least and greatest value of each number and date column, in their order."""
+
+    ranges: list[tuple[float, float]]
+    levels: dict[str, Levels]
+    vocabularies: dict[str, Vocabulary]
+
+    def __post_init__(self) -> None:
+        has_a_kind_each = len(set(self.names)) == len(self.names) == len(self.kinds)
+        if not has_a_kind_each or len(self.ranges) != len(self.of(*MEASURED)):
+            raise InputError("the columns' names, kinds and ranges do not match")
+        described = (set(self.day_first), set(self.levels), set(self.vocabularies))
+        if described != tuple(set(self.of(kind)) for kind in ("date", "category", "text")):
+            raise InputError("a date, category or text column lacks its description")
+
+    def indicator_slices(self) -> dict[str, slice]:
+        """Where each category and text column lies among the indicators."""
+        slices, start = {}, 0
+        for name in self.of("category", "text"):
+            width = (self.levels.get(name) or self.vocabularies[name]).width
+            slices[name] = slice(start, start + width)
+            start += width
+        return slices
+
+    @property
+    def n_indicators(self) -> int:
+        return max((span.stop for span in self.indicator_slices().values()), default=0)
+
+    def owners(self) -> Integers:
+        """For each measure and then each indicator, the position of its column among those used."""
+        position = {name: index for index, name in enumerate(self.of(*USED))}
+        of_measures = np.array([position[name] for name in self.of(*MEASURED)], dtype=int)
+        of_indicators = [
+            np.full(span.stop - span.start, position[name])
+            for name, span in self.indicator_slices().items()
+        ]
+        return np.concatenate([of_measures, *of_indicators])
+
+    def encode(self, cells: Cells) -> Encoded:
+        blocks = [sparse.csr_array((cells.measures.shape[0], 0))]
+        for name in self.of("category", "text"):
+            if levels := self.levels.get(name):
+                blocks.append(levels.encode(levels.codes(cells.categories[name])))
+            else:
+                blocks.append(self.vocabularies[name].encode(cells.texts[name]))
+        return Encoded(cells.measures, sparse.hstack(blocks, format="csr"))
+
+
+def learn_schema(cells: Cells, weights: Floats) -> Schema:
+    """A row's weight counts as that many rows, and as at least one."""
+    counts, types = np.maximum(weights, 1), cells.types
+    learnt = {name: learn_vocabulary(column, counts) for name, column in cells.texts.items()}
+    vocabularies = {name: vocabulary for name, vocabulary in learnt.items() if vocabulary}
+    # Some of the rows may share no word, though the whole table does.
+    kinds: list[Kind] = [
+        "identifier" if kind == "text" and name not in vocabularies else kind
+        for name, kind in zip(types.names, types.kinds, strict=True)
+    ]
+    return Schema(
+        types.names,
+        kinds,
+        types.percentages,
+        types.decimal,
+        types.day_first,
+        _ranges(cells.measures),
+        {name: learn_levels(column, counts) for name, column in cells.categories.items()},
+        vocabularies,
+    )
+
+
+def _ranges(values: Numbers) -> list[tuple[float, float]]:
+    if values.shape[1] == 0:
+        return []
+    if sparse.issparse(values):
+        ends = [values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()]
+    else:
+        ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
+    return list(zip(*np.nan_to_num(ends).tolist(), strict=True))

@@ -1,0 +1,145 @@
+"""The functions of each column that a curve is made from.
+
+A number has a softly clipped standard score and a rank, and perhaps their squares. All are
+bounded, so no value, however wild, can move a prediction far. Each is measured from its value
+at 0, which keeps sparse data sparse.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Integers, Numbers
+from firmline._matrices.entries import (
+    ALL_COLUMNS,
+    Columns,
+    gap_flags,
+    map_entries,
+    side_by_side,
+    stacked,
+)
+
+N_KNOTS = 11
+_BLOCK_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The positions of each kind of function among the expanded columns."""
+
+    scores: Integers
+    score_squares: Integers
+    ranks: Integers
+    rank_squares: Integers
+    gaps: Integers
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`curved` and `gapped` list the numbers that get squares, and an indicator of a gap.
+
+    Standard scores level off at `soft_limit` spreads. A `straight` basis has only standard scores,
+    which go on to `overhang` of the training range past its ends. `hard_limit` averts overflow.
+    """
+
+    knots: Floats
+    spreads: Floats
+    curved: list[int]
+    gapped: list[int]
+    straight: bool
+    soft_limit: float = 4.0
+    overhang: float = 0.25
+    hard_limit: float = 1e12
+
+    def __post_init__(self) -> None:
+        n_measures = self.spreads.size
+        if self.knots.shape != (N_KNOTS, n_measures) or self.spreads.ndim != 1:
+            raise InputError("the knots do not match the columns")
+        if (self.spreads <= 0).any() or (np.diff(self.knots, axis=0) < 0).any():
+            raise InputError("a column's spread or knots are impossible")
+        if not all(0 <= column < n_measures for column in self.curved + self.gapped):
+            raise InputError("a curve belongs to no column")
+        if min(self.soft_limit, self.hard_limit) <= 0 or self.overhang < 0:
+            raise InputError("a curve's limits are impossible")
+        if self.straight and self.curved:
+            raise InputError("a straight column has a curve")
+
+    def layout(self) -> Layout:
+        n_measures, n_curved = len(self.spreads), len(self.curved)
+        sizes = [n_measures, n_curved, 0 if self.straight else n_measures, n_curved]
+        everything = np.arange(sum(sizes) + len(self.gapped))
+        return Layout(*np.split(everything, np.cumsum(sizes)))
+
+    def measure_of_function(self) -> Integers:
+        """The number behind each expanded column."""
+        every = list(range(len(self.spreads)))
+        ranked = [] if self.straight else every
+        return np.array(every + self.curved + ranked + self.curved + self.gapped, dtype=int)
+
+    def expand(self, values: Numbers) -> Numbers:
+        scores = map_entries(values, self.scores)
+        blocks = [scores]
+        if not self.straight:
+            ranks = map_entries(values, self.ranks)
+            blocks += [scores[:, self.curved] ** 2, ranks, ranks[:, self.curved] ** 2]
+        blocks.append(gap_flags(values[:, self.gapped]))
+        return side_by_side(blocks, as_sparse=sparse.issparse(values))
+
+    def expand_times(self, values: Numbers, matrix: Numbers) -> Numbers:
+        """expand(values) @ matrix, without holding all of the expansion."""
+        return stacked(*(self.expand(values[rows]) @ matrix for rows in row_blocks(values)))
+
+    @property
+    def medians(self) -> Floats:
+        return self.knots[N_KNOTS // 2]
+
+    def straight_range(self) -> tuple[Floats, Floats]:
+        low, high = self.knots[0], self.knots[-1]
+        return low - self.overhang * (high - low), high + self.overhang * (high - low)
+
+    def rank_steps(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """The start, width and slope of the ranks between each two knots."""
+        widths = np.diff(self.knots, axis=0)
+        return zip(
+            self.knots, widths, _rises(widths > 0) / np.where(widths > 0, widths, 1), strict=False
+        )
+
+    def scores(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
+        entries = self._filled(entries, columns)
+        if self.straight:
+            entries = np.clip(entries, *(end[columns] for end in self.straight_range()))
+        with np.errstate(over="ignore"):
+            scores = (entries - self.medians[columns]) / self.spreads[columns]
+        scores = np.clip(scores, -self.hard_limit, self.hard_limit)
+        return scores if self.straight else scores / np.sqrt(1 + (scores / self.soft_limit) ** 2)
+
+    def ranks(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
+        """Straight between the knots, and level beyond them."""
+        entries = self._filled(entries, columns)
+        ranks = np.zeros_like(entries)
+        for start, width, slope in self.rank_steps():
+            ranks += slope[columns] * np.clip(entries - start[columns], 0, width[columns])
+        return ranks
+
+    def _filled(self, entries: Floats, columns: Columns) -> Floats:
+        return np.where(np.isnan(entries), self.medians[columns], entries)
+
+
+def _rises(is_wide: np.ndarray) -> Floats:
+    """The rise in rank between knots. Tied knots share theirs with the steps on either side."""
+    rises = 1.0 * is_wide
+    for order in (range(len(rises)), reversed(range(len(rises)))):
+        tied = np.zeros(rises.shape[1])
+        for step in order:
+            rises[step] += is_wide[step] * tied / 2
+            tied = np.where(is_wide[step], 0, tied + 1)
+    return rises / len(rises)
+
+
+def row_blocks(values: Numbers) -> Iterator[slice]:
+    n_rows = values.shape[0]
+    step = max(1, _BLOCK_VALUES * n_rows // max(values.size + 16 * n_rows, 1))
+    return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -1,0 +1,140 @@
+"""The records in which FirmClassifier explains itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmline._base.display import notebook_html
+from firmline._base.errors import InputError
+from firmline._base.types import Floats
+from firmline._base.wording import counted, listed, percent, quoted
+from firmline._tables.cells import MEASURED, USED
+from firmline._terms.linear import Curves
+from firmline._terms.model import Choice, Reason, TableModel
+from firmline._terms.probes import indicator_probes, number_probes
+
+_POINTS_PER_DECILE = 6
+
+_REASONS = {
+    Reason.HELD_OUT_LOSS: (
+        "Each fit was weighted by how well it predicted rows that it had not seen."
+    ),
+    Reason.CLEAN_SEPARATION: (
+        "The classes separate cleanly, so held-out rows cannot tell fits apart. Mixup was "
+        "used alone, because it finds the best boundary in such data."
+    ),
+    Reason.MANY_ROWS: (
+        "There are too many rows for averaging to help, so the fit that did best on a sample "
+        "was finished on all of them."
+    ),
+    Reason.TOO_FEW_ROWS: "There was too little to hold out, so fixed settings were used.",
+    Reason.AS_ASKED: "The method was chosen by the user.",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a `FirmClassifier` chose, and why. ``str(explanation)`` says it in words.
+
+    Attributes
+    ----------
+    choices : list of Choice
+        Heaviest first. Each has `method`, `weight` and `held_out_loss`.
+    reason : str
+    importance : dict
+        For each used column, most important first: the standard deviation of its
+        contribution to the scores (log odds, for two classes) over the training rows.
+    far_rows : list of int
+        The training rows that were left out for being far from the rest in most columns.
+        A fit to Dask data leaves such rows out too, but does not list them.
+    """
+
+    choices: list[Choice]
+    reason: str
+    importance: dict[str, float]
+    far_rows: list[int]
+
+    def _repr_html_(self) -> str:
+        return notebook_html(str(self), ("Column", "Importance"), self.importance.items())
+
+    def __str__(self) -> str:
+        lines = [self.reason]
+        for choice in self.choices:
+            loss = choice.held_out_loss
+            held_out = "" if loss is None else f" (held-out log loss {loss:.3f})"
+            lines.append(f"  {percent(choice.weight):>6}  {choice.method}{held_out}")
+        if self.far_rows:
+            lines.append(f"Left out {counted(len(self.far_rows), 'row')} far from all the rest.")
+        if self.importance:
+            lines.append(f"The columns that matter most are {listed(self.importance)}.")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one column adds to the scores, against its average over the training rows.
+
+    Attributes
+    ----------
+    values : ndarray
+        Numbers or dates across the training range, in the column's own units; a category's
+        levels, with None for a gap; or a text's words, each as if it were the whole text.
+    scores : ndarray of shape (len(values),), or (len(values), n_classes) for more than two
+        For two classes, the log odds of ``classes_[1]``.
+    """
+
+    values: np.ndarray
+    scores: Floats
+
+    def _repr_html_(self) -> str:
+        scores = self.scores.reshape(len(self.values), -1).tolist()
+        names = (
+            ["Log odds"]
+            if self.scores.ndim == 1
+            else [f"classes_[{i}]" for i in range(len(scores[0]))]
+        )
+        # A curve has too many points to list.
+        step = 1 if self.values.dtype == object else max(len(scores) // 10, 1)
+        rows = [[value, *own] for value, own in zip(self.values, scores, strict=True)][::step]
+        return notebook_html("What this column adds to the score.", ["Value", *names], rows)
+
+
+def explanation_of(model: TableModel) -> Explanation:
+    account = model.account
+    importances = zip(model.schema.of(*USED), account.importances.tolist(), strict=True)
+    return Explanation(
+        sorted(account.choices, key=lambda choice: -choice.weight),
+        _REASONS[account.reason],
+        dict(sorted(importances, key=lambda entry: -entry[1])),
+        list(account.far_rows),
+    )
+
+
+def effect_of(model: TableModel, name: str) -> Effect:
+    schema, formula = model.schema, model.formula
+    used, measures = schema.of(*USED), schema.of(*MEASURED)
+    if name not in used:
+        raise InputError(f"The model does not use a column {quoted(name)}. It uses {listed(used)}.")
+    values: np.ndarray
+    if name in measures:
+        values = _curve_points(model, measures.index(name))
+        probes = number_probes(schema, name, values)
+        if name in schema.day_first:
+            values = np.round(values * 86_400).astype("datetime64[s]")
+    else:
+        probes = indicator_probes(schema, name)
+        names = (
+            schema.levels[name].names if name in schema.levels else schema.vocabularies[name].words
+        )
+        values = np.array(names, dtype=object)
+    scores = formula.scores(probes) - formula.intercept - model.account.means[used.index(name)]
+    return Effect(values, scores[:, 0] if scores.shape[1] == 1 else scores)
+
+
+def _curve_points(model: TableModel, measure: int) -> Floats:
+    curves = [term for term in model.formula.terms if isinstance(term, Curves)]
+    knots = np.unique(
+        [term.basis.knots[:, measure] for term in curves] or model.schema.ranges[measure]
+    )
+    steps = _POINTS_PER_DECILE if len(knots) > 2 else 1
+    return np.interp(np.arange(steps * (len(knots) - 1) + 1) / steps, range(len(knots)), knots)

@@ -1,0 +1,62 @@
+"""A model's scores are an intercept plus a sum of terms."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Numbers
+from firmline._tables.schema import Encoded
+
+
+class Term(Protocol):
+    """Plain data that can score rows. Scores have the shape (rows, width)."""
+
+    def scores(self, encoded: Encoded) -> Floats: ...
+
+    def shares(self, encoded: Encoded, owners: Numbers) -> list[Numbers]:
+        """For each score, each column's part of it in each row. The parts sum to the score.
+
+        `owners` is a sparse matrix that marks the column of each measure, then each indicator.
+        """
+
+    def scaled(self, factor: float) -> Self: ...
+
+    def joined(self, other: "Term") -> "Term | None":
+        """One term that scores as the two together do, if there is a simple one."""
+
+    def fits(self, n_measures: int, n_indicators: int, width: int) -> bool:
+        """Whether it can score such a table. A damaged file's terms may not."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    terms: list[Term]
+    intercept: Floats
+
+    def scores(self, encoded: Encoded) -> Floats:
+        scores = np.tile(self.intercept, (len(encoded), 1))
+        for term in self.terms:
+            scores += term.scores(encoded)
+        return scores
+
+    def require_fit(self, n_measures: int, n_indicators: int, width: int) -> None:
+        fit = all(term.fits(n_measures, n_indicators, width) for term in self.terms)
+        if not fit or self.intercept.shape != (width,):
+            raise InputError("the coefficients do not match the columns and classes")
+
+
+def weighted_sum(parts: Iterable[tuple[float, Formula]]) -> Formula:
+    terms, intercepts = list[Term](), []
+    for weight, formula in parts:
+        intercepts.append(weight * formula.intercept)
+        for term in (each.scaled(weight) for each in formula.terms):
+            for position, earlier in enumerate(terms):
+                if (both := earlier.joined(term)) is not None:
+                    terms[position] = both
+                    break
+            else:
+                terms.append(term)
+    return Formula(terms, np.sum(intercepts, axis=0))

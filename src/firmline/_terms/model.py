@@ -1,0 +1,109 @@
+"""The records of a fitted model."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.errors import InputError
+from firmline._base.notes import Note
+from firmline._base.types import Floats, Numbers
+from firmline._matrices.entries import dense
+from firmline._tables.cells import USED, Cells, Reading
+from firmline._tables.new_cells import encode_new
+from firmline._tables.schema import Encoded, Schema
+from firmline._tables.source import Source
+from firmline._terms.formula import Formula
+
+
+@dataclass(frozen=True)
+class Model:
+    """`feature_names` is None if the columns of training had none."""
+
+    classes: np.ndarray
+    n_features: int
+    feature_names: list[str] | None
+    formula: Formula
+
+    @property
+    def width(self) -> int:
+        return 1 if len(self.classes) == 2 else len(self.classes)
+
+
+class Reason(Enum):
+    """Why the members of a model have the weights that they do."""
+
+    HELD_OUT_LOSS = auto()
+    CLEAN_SEPARATION = auto()
+    MANY_ROWS = auto()
+    TOO_FEW_ROWS = auto()
+    AS_ASKED = auto()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One kind of fit: its weight in the model, and its best log loss on held-out rows."""
+
+    method: str
+    weight: float
+    held_out_loss: float | None
+
+
+@dataclass(frozen=True)
+class Account:
+    """How a model was chosen, and what it made of its training rows.
+
+    `means` and `importances` are the mean and the standard deviation of each used column's share
+    of the scores. `far_rows` were left out.
+    """
+
+    choices: list[Choice]
+    reason: Reason
+    means: Floats
+    importances: Floats
+    far_rows: list[int]
+
+
+@dataclass(frozen=True)
+class TableModel(Model):
+    """A model that reads a table's columns itself."""
+
+    target: str | None
+    schema: Schema
+    account: Account
+
+    def __post_init__(self) -> None:
+        self.formula.require_fit(len(self.schema.ranges), self.schema.n_indicators, self.width)
+        n_used, account = len(self.schema.of(*USED)), self.account
+        if (account.means.shape, account.importances.shape) != ((n_used, self.width), (n_used,)):
+            raise InputError("the importances do not match the columns and classes")
+
+    def encode(self, source: Source, reading: Reading) -> tuple[Encoded, list[Note]]:
+        if self.feature_names is None:  # Then only positions can match.
+            source = replace(source, given_names=None)
+        return encode_new(self.schema, source, reading)
+
+    def cell_scores(self, cells: Cells) -> Floats:
+        """For other rows of the prepared table that the model was fitted on."""
+        return self.formula.scores(self.schema.encode(cells))
+
+    @property
+    def baseline(self) -> Floats:
+        return self.formula.intercept + self.account.means.sum(axis=0)
+
+    def contributions(self, encoded: Encoded) -> Floats:
+        """Shape (rows, used columns, width). Each averages 0 over the training rows."""
+        shares = column_shares(self.formula, self.schema, encoded)
+        return np.stack([dense(share) for share in shares], axis=2) - self.account.means
+
+
+def column_shares(formula: Formula, schema: Schema, encoded: Encoded) -> list[Numbers]:
+    """For each score, a matrix with each used column's part of it."""
+    columns, n_used = schema.owners(), len(schema.of(*USED))
+    places = (np.arange(len(columns)), columns)
+    owners = sparse.csr_array((np.ones(len(columns)), places), shape=(len(columns), n_used))
+    totals = [sparse.csr_array((len(encoded), n_used))] * len(formula.intercept)
+    for term in formula.terms:
+        totals = [a + b for a, b in zip(totals, term.shares(encoded, owners), strict=True)]
+    return totals

@@ -1,0 +1,42 @@
+"""Made-up rows that differ in one column only, to show what the additive terms make of it.
+
+Every other column is 0, where its curve is too.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.types import Floats, Numbers
+from firmline._matrices.entries import stacked
+from firmline._tables.cells import MEASURED
+from firmline._tables.schema import Encoded, Schema
+
+
+def number_probes(schema: Schema, name: str, values: Floats) -> Encoded:
+    return _placed(schema, values[:, None], schema.of(*MEASURED).index(name))
+
+
+def indicator_probes(schema: Schema, name: str, *, unseen: bool = False) -> Encoded:
+    """One for each level of a category, or for each word of a text by itself.
+
+    `unseen` adds a last row, for a level that training did not have.
+    """
+    if levels := schema.levels.get(name):
+        own = levels.encode(np.array([*range(len(levels.names)), *[-1] * unseen]))
+    else:
+        own = sparse.eye_array(schema.vocabularies[name].width)
+    return _placed(schema, own, len(schema.ranges) + schema.indicator_slices()[name].start)
+
+
+def stacked_probes(probes: list[Encoded]) -> Encoded:
+    return Encoded(
+        stacked(*(each.measures for each in probes)),
+        stacked(*(each.indicators for each in probes)),
+    )
+
+
+def _placed(schema: Schema, own: Numbers, start: int) -> Encoded:
+    own, n_measures = sparse.csr_array(own), len(schema.ranges)
+    shape = (own.shape[0], n_measures + schema.n_indicators)
+    inputs = sparse.csr_array((own.data, own.indices + start, own.indptr), shape=shape)
+    return Encoded(inputs[:, :n_measures], inputs[:, n_measures:])

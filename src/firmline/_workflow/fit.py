@@ -1,0 +1,104 @@
+"""Fit and assess a table. The commands, the cluster route and `report` all come through here."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sklearn.base import clone
+
+from firmline._assessment.resampling import Progress
+from firmline._assessment.study import Assessment, assess_table, require_every_class
+from firmline._base.errors import InputError
+from firmline._base.notes import Note
+from firmline._base.wording import listed, quoted
+from firmline._estimators.firm import FirmClassifier, settings_of
+from firmline._report import words
+from firmline._report.context import Context
+from firmline._tables.cells import USED
+from firmline._tables.class_column import NO_LABEL, ClassColumn, match_labels
+from firmline._tables.files.opening import name_of
+from firmline._tables.files.table import Table
+from firmline._tables.files.training import Roles, split_table
+from firmline._tables.labels import require_length
+from firmline._tables.prepared import prepare
+from firmline._tables.source import Source
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`model` is the one to save."""
+
+    model: FirmClassifier
+    assessment: Assessment
+    context: Context
+    unlabelled_rows: int
+
+
+def fit(
+    source: Source,
+    target: ClassColumn,
+    estimator: FirmClassifier,
+    groups: Any,
+    context: Context,
+    progress: Progress | None = None,
+) -> Fitted:
+    """The estimator gives the settings. Its `positive` may be any spelling of a class."""
+    require_length(len(target.labels), source.n_rows)
+    estimator = clone(estimator).set_params(positive=_positive_class(estimator, target, context))
+    placed = target.placed(estimator.class_weight)
+    table = prepare(source, placed, settings_of(estimator).reading, target.name)
+    require_every_class(table, int((target.labels != NO_LABEL).sum()))
+    if context.from_file and not table.schema.of(*USED):
+        [(_, dropped)] = words.column_fields(
+            dict(zip(source.names, table.schema.kinds, strict=True))
+        )
+        raise InputError(
+            f"No column is left to learn from, after dropping {dropped}. "
+            "--type COLUMN=TYPE overrules a type."
+        )
+    assessment, notes = assess_table(table, estimator, groups, progress)
+    unlabelled = target.unlabelled_notes(context.line_word, context.lines)
+    context = replace(
+        context,
+        target=target.name or "y",
+        notes=[*context.notes, *target.notes, *unlabelled, *notes],
+        n_assessed=len(placed),
+        group=None if groups is None else str(getattr(groups, "name", None) or "group"),
+    )
+    saved = assessment.certificate.model if context.saves_certified else assessment.model
+    return Fitted(saved, assessment, context, source.n_rows - len(placed))
+
+
+def fit_file(
+    path: Path,
+    table: Table,
+    roles: Roles,
+    estimator: FirmClassifier,
+    progress: Progress | None = None,
+    *,
+    certified: bool = False,
+) -> Fitted:
+    context = Context(
+        path.name if path.is_file() else name_of(path),
+        table.description,
+        table.lines,
+        table.line_word,
+        [Note(text) for text in table.notes],
+        saves_certified=certified,
+    )
+    with table.placing_errors(name_of(path)):
+        training = split_table(table, roles)
+        estimator = clone(estimator).set_params(column_types=training.column_types or None)
+        return fit(training.source, training.target, estimator, training.groups, context, progress)
+
+
+def _positive_class(estimator: FirmClassifier, target: ClassColumn, context: Context) -> Any:
+    given, classes = estimator.positive, target.classes.tolist()
+    if not isinstance(given, str) or given in classes:
+        return given
+    position = match_labels(pl.Series([given]), target.classes)[0]
+    if position < 0:
+        setting = "--positive" if context.from_file else "positive"
+        raise InputError(f"{setting} must be one of {listed(classes)}; got {quoted(given)}.")
+    return classes[position]

@@ -1,0 +1,82 @@
+"""The report of `firmline fit`, from Python."""
+
+import html
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firmline._assessment.study import Assessment, require_firm
+from firmline._base.atomic import replacing
+from firmline._estimators.firm import FirmClassifier
+from firmline._report.context import Context
+from firmline._tables.class_column import given_classes
+from firmline._tables.source import as_source
+from firmline._workflow.fit import fit
+
+
+@dataclass(frozen=True)
+class Report:
+    """A page that needs no other file, and the assessment behind it. A notebook shows the page.
+
+    Attributes
+    ----------
+    assessment : Assessment
+        Its `model` is ready to predict.
+    html : str
+    """
+
+    assessment: Assessment
+    html: str = field(repr=False)
+
+    def __repr__(self) -> str:
+        return str(self.assessment)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        return (
+            f'<iframe title="firmline report" sandbox srcdoc="{html.escape(self.html)}" '
+            'style="width: 100%; height: 48rem; border: 1px solid #d5dbe0"></iframe>'
+        )
+
+
+def report(
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    estimator: FirmClassifier | None = None,
+    groups: Any = None,
+) -> Report:
+    """Fit and assess a model, and make the page that ``firmline fit`` writes.
+
+    Labels are tidied as that command tidies them: spellings that differ in case or spaces are one
+    class, and rows with no label are set aside. The page says so.
+
+    Parameters
+    ----------
+    X, y, estimator, groups
+        As for `assess`.
+    path : str or path, optional
+        Where to write the page. An existing file is replaced.
+
+    Returns
+    -------
+    Report
+    """
+    from firmline._report.page import report_html  # It loads Matplotlib.
+
+    with ExitStack() as stack:
+        # Opening the file first refuses a bad path before the work.
+        stream = None if path is None else stack.enter_context(replacing(Path(path)))
+        source, template = as_source(X), require_firm(estimator)
+        rows = np.arange(source.n_rows)
+        context = Context("Your table", "", rows, "row", [], saves_model=False, from_file=False)
+        fitted = fit(source, given_classes(y), template, groups, context)
+        page = report_html(fitted.assessment, fitted.context)
+        if stream is not None:
+            stream.write(page.encode(errors="replace"))
+    return Report(fitted.assessment, page)

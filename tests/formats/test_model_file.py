@@ -1,0 +1,150 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+
+from firmline import FirmClassifier, MixupClassifier, load, save
+from firmline._base.atomic import replacing
+from firmline._base.errors import InputError
+from firmline._formats.model_file import FORMAT_VERSION, checksum, model_document, parse_model
+from tests.support import X4, Y4
+
+FIXTURES = Path(__file__).parent / "models"
+MODELS = sorted(FIXTURES.glob("version*/*.model.json"))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_models_of_every_format_version_still_predict_the_same(path):
+    case = json.loads(path.with_name(path.name.replace(".model", ".expected")).read_text())
+    model, rows = load(path), pl.DataFrame(case["rows"])
+    assert_allclose(model.predict_proba(rows), case["probabilities"], 1e-12)
+    assert json.dumps(model.predict(rows).tolist()) == json.dumps(case["predictions"])
+    if "explanation" in case:
+        assert_allclose(model.contributions(rows), case["contributions"], atol=1e-12)
+        assert_allclose(model.baseline_, case["baseline"])
+        assert_allclose(model.feature_importances_, case["importances"])
+        assert str(model.explain()) == case["explanation"]
+
+
+def test_the_current_format_has_fixtures_that_it_writes_back_unchanged():
+    current = [path for path in MODELS if path.parent.name == f"version{FORMAT_VERSION}"]
+    assert len(current) >= 7
+    assert all(model_document(load(path)) == path.read_bytes() for path in current)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["é", "b"], np.array(["x", "y"], dtype=object), [False, True], [1.0, 2.0], [2**62, 3]],
+)
+def test_labels_keep_their_type(labels):
+    model = MixupClassifier().fit(X4, np.asarray(labels)[Y4])
+    assert_array_equal(parse_model(model_document(model)).classes_, model.classes_, strict=True)
+
+
+def test_a_model_of_no_columns_loads():
+    model = FirmClassifier().fit(np.ones((4, 1)), Y4)
+    assert_array_equal(parse_model(model_document(model)).predict_proba(X4), np.full((4, 2), 0.5))
+
+
+def test_reformatting_does_no_harm():
+    document = json.loads(MODELS[0].read_text())
+    assert parse_model(json.dumps(document, indent=4, sort_keys=True).encode()).n_features_in_
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:200], "cut short"),
+        (lambda text: "a,b\n1,2\n", "not a firmline model"),
+        (lambda text: "[" * 100_000, "not a firmline model"),
+        (lambda text: text.replace('"format_version":2', '"format_version":99'), "newer"),
+        (lambda text: text.replace('"coef":[[', '"coef":[[1.0,'), "do not match"),
+        (lambda text: text.replace('"coef":[[', '"coef":[[1'), "changed since"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(tmp_path, change, message):
+    path = tmp_path / "model.json"
+    save(MixupClassifier().fit(X4, Y4), path)
+    path.write_text(change(path.read_text()))
+    with pytest.raises(ValueError, match=rf"model\.json .*{message}"):
+        load(path)
+
+
+def rows_for(path):
+    case = json.loads(path.with_name(path.name.replace(".model", ".expected")).read_text())
+    return pl.DataFrame(case["rows"])
+
+
+def resealed(document):
+    return json.dumps(document | {"checksum": checksum(document["model"])}).encode()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=800)
+@given(st.sampled_from(MODELS), st.randoms(use_true_random=False))
+def test_a_mutated_model_is_refused_or_predicts_even_with_a_fresh_checksum(path, random):
+    document = json.loads(path.read_text())
+    holder, key = document, "model"
+    while isinstance(holder[key], dict | list) and holder[key] and random.random() < 0.9:
+        holder = holder[key]
+        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+    holder[key] = random.choice([None, [], {}, "x", -1, 0, 10**30, 0.5, True, [[1], [1, 2]], ["x"]])
+    try:
+        model = parse_model(resealed(document))
+        chances = model.predict_proba(rows_for(path))
+    except InputError as error:
+        # A model whose columns were renamed is whole, but is not for these rows.
+        assert re.match("is damaged|The model needs the col|The feature names", str(error))  # noqa: PT017
+    else:
+        assert chances.shape == (len(rows_for(path)), len(model.classes_))
+        assert_allclose(chances.sum(axis=1), 1)
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from objects_in(item)
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_model_is_saved_again_whole_and_no_unknown_field_is_let_by(path):
+    model, rows = load(path), rows_for(path)
+    document = json.loads(model_document(model))
+    assert_array_equal(
+        parse_model(resealed(document)).predict_proba(rows), model.predict_proba(rows)
+    )
+    for holder in list(objects_in(document)):
+        holder["surprise"] = 1
+        with pytest.raises(ValueError, match="is damaged"):
+            parse_model(resealed(document))
+        del holder["surprise"]
+
+
+def test_only_fitted_firmline_models_are_saved(tmp_path):
+    with pytest.raises(NotFittedError):
+        save(FirmClassifier(), tmp_path / "model.json")
+    with pytest.raises(TypeError, match="LogisticRegression"):
+        save(LogisticRegression().fit(X4, Y4), tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    def interrupted():
+        with replacing(tmp_path / "file") as stream:
+            stream.write(b"new")
+            raise KeyboardInterrupt
+
+    (tmp_path / "file").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
