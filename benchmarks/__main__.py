@@ -9,12 +9,25 @@ from pathlib import Path
 from benchmarks.common import Settings, describe_machine
 from firmline._experiments.journal import Journal
 
-SUITES = ("speed", "shapes", "cluster", "transforms", "accuracy", "laplace", "assessment", "files")
+SUITES = (
+    "speed",
+    "shapes",
+    "cluster",
+    "transforms",
+    "accuracy",
+    "boosting",
+    "laplace",
+    "assessment",
+    "files",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suite", nargs="?", choices=SUITES, help="default: all of them")
 parser.add_argument(
-    "--tables", type=Path, help="a folder of NAME.csv.gz files: numbers, with the class last"
+    "--tables",
+    type=Path,
+    help="a folder of NAME.csv.gz files: numbers, with the class last. The boosting suite also "
+    "reads the folder `mixed` beside it",
 )
 parser.add_argument("--repeats", type=int, default=5, help="timed runs of each method")
 parser.add_argument("--journal", type=Path, help="keep accuracy trials here, to resume from")

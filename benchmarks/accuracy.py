@@ -6,67 +6,46 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
-from sklearn.base import BaseEstimator
 
 from benchmarks.common import Settings, duration, print_table
 from benchmarks.peers import PEERS, Maker
 from benchmarks.problems import DAMAGES, Problem, problems
 from benchmarks.trials import run_trial, trial_key
-from firmline import FirmClassifier, RobuCoPClassifier
-from firmline._estimators.firm import table_model_of
+from benchmarks.variants import LANDMARKS, BoundedNetwork, BoundedTrees, variant
+from firmline import FirmClassifier
 from firmline._experiments.journal import Journal
-from firmline._learners.blend import NO_AVERAGING, Recipe
+from firmline._learners.curves import NO_AVERAGING, CurveRecipe
 from firmline._learners.mixup_family import MixupFamily
-from firmline._learners.views import View
 
 ERROR, LOG_LOSS, SECONDS = range(3)
 OURS = "FirmClassifier"
 
 
 def _variant(**changes: Any) -> Maker:
-    model = type("Variant", (FirmClassifier,), {"_recipe": replace(Recipe(), **changes)})
+    model = variant(**changes)
     return lambda X, y: model()
 
 
-def _families(change: Callable[[Any], Any]) -> Maker:
+def _curves(**changes: Any) -> Maker:
+    return _variant(curves=replace(CurveRecipe(), **changes))
+
+
+def _families(change: Callable[[Any], Any], **changes: Any) -> Maker:
     """`change` maps each family to another, or to False to leave it out."""
-    return _variant(learners=tuple(dict.fromkeys(filter(None, map(change, Recipe().learners)))))
-
-
-class _WithRobuCoP(BaseEstimator):
-    """RobuCoP on the same clipped columns, as a fifth member of the average."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "_WithRobuCoP":
-        self.firm = FirmClassifier().fit(X, y)
-        self.robucop = RobuCoPClassifier().fit(self._clipped(X), y)
-        return self
-
-    def _clipped(self, X: np.ndarray) -> np.ndarray:
-        [curves] = table_model_of(self.firm).formula.terms
-        is_used = np.array(list(self.firm.column_types_.values())) == "number"
-        return curves.basis.scores(X[:, is_used])
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        scores = 0.8 * self.firm.decision_function(X)
-        scores += 0.2 * self.robucop.decision_function(self._clipped(X))
-        return expit(np.c_[-scores, scores])
+    learners = tuple(dict.fromkeys(filter(None, map(change, CurveRecipe().learners))))
+    return _curves(learners=learners, **changes)
 
 
 ABLATIONS: dict[str, Maker] = {
-    "logistic loss in place of Mixup": _families(
-        lambda f: replace(f, alpha=0) if isinstance(f, MixupFamily) else f
-    ),
-    "no Mixup fits": _families(lambda f: not isinstance(f, MixupFamily) and f),
+    "no interactions": lambda X, y: FirmClassifier(interactions=False),
     "no discriminant fits": _families(lambda f: isinstance(f, MixupFamily) and f),
-    "no curved views": _families(lambda f: replace(f, view=View(f.view.ranked))),
-    "clipped view only": _families(lambda f: replace(f, view=View())),
-    "best fit, no averaging": _variant(
-        temperature=NO_AVERAGING,
-        learners=tuple(replace(f, temperature=NO_AVERAGING) for f in Recipe().learners),
+    "best curves, no averaging": _families(
+        lambda f: replace(f, temperature=NO_AVERAGING), temperature=NO_AVERAGING
     ),
     "far rows kept": _variant(drops_far_rows=False),
-    "RobuCoP added": lambda X, y: _WithRobuCoP(),
+    "bounded loss in the trees and the network": _variant(
+        joint=(BoundedTrees(), BoundedNetwork(), LANDMARKS)
+    ),
     "RobuCoP alone": lambda X, y: FirmClassifier(method="robucop"),
     "BaLaBoost alone": lambda X, y: FirmClassifier(method="balaboost"),
     "Mixup alone, unclipped": lambda X, y: FirmClassifier(method="mixup"),

@@ -2,13 +2,18 @@
 
 import json
 import os
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import special
 
+from firmline import FirmClassifier
+from firmline._learners.joint import stack
 from firmline.theory import GaussianModel
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -78,3 +83,31 @@ def numerical_gradient(function, point, step=1e-5):
     shifts = step * np.eye(point.size).reshape(-1, *point.shape)
     slopes = [(function(point + shift) - function(point - shift)) / (2 * step) for shift in shifts]
     return np.reshape(slopes, point.shape + np.shape(slopes[0]))
+
+
+def tangled(n_rows=600, n_classes=2, seed=0):
+    """Dose helps the young and harms the old, visits matter from the fourth, and age has gaps."""
+    generator = np.random.default_rng(seed)
+    dose, age, idle = generator.standard_normal((3, n_rows))
+    visits, site = generator.poisson(2.5, n_rows), generator.integers(3, size=n_rows)
+    log_odds = 3 * np.tanh(2 * dose * age) + 2.5 * (visits > 3) + (site == 2) - 1
+    y = 1 * (generator.random(n_rows) < special.expit(log_odds))
+    if n_classes > 2:
+        y[(site == 0) & (dose + generator.standard_normal(n_rows) > 0)] = 2
+    frame = pd.DataFrame(
+        {
+            "dose": 100 + 20 * dose,
+            "site": np.array(["east", "west", "hill"])[site],
+            "age": np.where(generator.random(n_rows) < 0.05, np.nan, 50 + 10 * age),
+            "visits": visits,
+            "idle": idle,
+        }
+    )
+    return frame, y, log_odds
+
+
+@cache
+def tangled_model(n_classes=2):
+    """It has every kind of term, since even a member of little weight is kept."""
+    with mock.patch.object(stack, "_PULL", 1000):
+        return FirmClassifier().fit(*tangled(600, n_classes)[:2])

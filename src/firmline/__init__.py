@@ -1,4 +1,4 @@
-"""Tuned, calibrated linear classifiers for small, cleanly separated or dirty tables."""
+"""Accurate classifiers that explain themselves, for small, unbalanced or dirty tables."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

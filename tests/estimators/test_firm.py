@@ -55,7 +55,8 @@ def test_a_mixed_table_is_learnt_nearly_as_well_as_it_can_be(model):
 def test_it_explains_itself_in_the_tables_units(model):
     explanation = model.explain()
     assert next(iter(explanation.importance)) == "dose"
-    assert "curved" in explanation.choices[0].method
+    assert explanation.is_additive
+    assert "one curve per column" in str(explanation)
     assert sum(choice.weight for choice in explanation.choices) == pytest.approx(1)
     assert "'dose'" in str(explanation)
     dose, site = model.effect("dose"), model.effect("site")
@@ -200,6 +201,7 @@ def test_the_discriminant_solves_its_normal_equations(container, n_columns):
     "settings",
     [
         {"method": "forest"},
+        {"interactions": "no"},
         {"threshold": 1},
         {"positive": 7},
         {"decimal": ";"},

@@ -26,7 +26,7 @@ from firmline import (
     save,
     to_onnx,
 )
-from tests.support import X4, Y4, blobs
+from tests.support import X4, Y4, blobs, tangled, tangled_model
 
 
 def run(exported, table):
@@ -44,8 +44,10 @@ def run(exported, table):
 
 
 def assert_same_answers(model, table):
-    labels, probabilities = run(to_onnx(model), table)
-    assert_allclose(probabilities, model.predict_proba(table), atol=1e-10)
+    exported = to_onnx(model)
+    has_trees = any("Tree" in node.op_type for node in exported.graph.node)
+    labels, probabilities = run(exported, table)
+    assert_allclose(probabilities, model.predict_proba(table), atol=1e-6 if has_trees else 1e-10)
     assert repr(labels.tolist()) == repr(model.predict(table).tolist())
 
 
@@ -163,3 +165,11 @@ def test_the_command(firmline):
     outcome = firmline("export", "dated.json", "model.onnx")
     assert (outcome.code, "'seen'" in outcome.err) == (2, True)
     assert Path("model.onnx").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*that training did not")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_every_kind_of_term(n_classes):
+    model, frame = tangled_model(n_classes), tangled(300, n_classes, seed=1)[0]
+    frame.loc[:2, ["dose", "site"]] = [[1e300, "moon"], [-1e300, None], [np.nan, "east"]]
+    assert_same_answers(model, frame)

@@ -2,7 +2,8 @@
 
 The effects are those of the fitted, penalised model, so they are shrunk towards 1 and say what
 predicts, not what causes. The bootstrap reweights whole groups of rows and refits one
-member of the blend at its chosen penalty, each member as often as its weight says.
+member of the curves at its chosen penalty, each member as often as its weight says. Where columns
+interact, a ratio is the whole model's average effect, and its interval is as wide as the curves'.
 """
 
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ def odds_ratios(
     def log_ratios(formula: Formula) -> Floats:
         return decision.sign * np.subtract(*np.split(formula.scores(both)[:, 0], 2))
 
-    logs = log_ratios(fit.model.formula)
+    logs = log_ratios(fit.model.averaged()[0])
     refits, scale = _refits(fit, table, groups)
     errors = scale * np.std([log_ratios(formula) for formula in refits], axis=0, ddof=1)
     margins = stats.t.ppf(0.975, _RESAMPLES - 1) * errors
@@ -98,8 +99,8 @@ def _refits(fit: TableFit, table: PreparedTable, groups: Integers) -> tuple[list
     near = np.flatnonzero(~fit.blend.is_far)
     chosen = near[stratified_rows(table.rows.targets.take(near), _MOST_ROWS)]
     groups = np.unique(groups[chosen], return_inverse=True)[1]
-    rows = table.rows.with_columns(Features(table.encoded, fit.blend.basis)).take(chosen)
-    ingredients = fit.blend.ingredients
+    rows = table.rows.with_columns(Features(table.encoded, fit.blend.curves.basis)).take(chosen)
+    ingredients = fit.blend.curves.ingredients
     shares = np.cumsum([each.choice.weight for each in ingredients])
     turns = np.searchsorted(shares, (np.arange(_RESAMPLES) + 0.5) / _RESAMPLES).tolist()
     # Exponential weights (Rubin's bootstrap) never lose a class, however rare.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmline._assessment.performance import Answers, Performance, measure, row_worth
+from firmline._base.threads import row_threads
 from firmline._base.types import Floats, Integers
-from firmline._learners.table_fit import TableSettings, fit_table
+from firmline._learners.table_fit import TableSettings, blend_for
 from firmline._objectives.logistic import log_probabilities
 from firmline._solvers.folds import Fold, Folds, held_out_scores
 from firmline._tables.prepared import PreparedTable
@@ -84,6 +85,9 @@ def _log_probabilities(table: PreparedTable, settings: TableSettings, fold: Fold
         logs[:, seen] = 0
     else:
         # Whatever is odd about the table was noted when the model saw all of it.
-        model = fit_table(table.take(fold.training, settings.class_weight), settings).model
-        logs[:, seen] = log_probabilities(model.cell_scores(table.rows.X[fold.held]))
+        training = table.take(fold.training, settings.class_weight)
+        with row_threads():
+            formula = blend_for(training, settings).formula
+        scores = formula.scores(training.schema.encode(table.rows.X[fold.held]))
+        logs[:, seen] = log_probabilities(scores)
     return logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))

@@ -11,6 +11,7 @@ from firmline._assessment.certify import certify_holdout, random_split
 from firmline._assessment.columns import plain_matrix
 from firmline._assessment.findings import Finding
 from firmline._assessment.odds_ratios import OddsRatio, odds_ratios
+from firmline._assessment.pair_effect import PairEffect, strongest_pair
 from firmline._assessment.performance import Answers, Performance
 from firmline._assessment.resampling import Progress, cross_validate, fold_count
 from firmline._assessment.separation import Separation, find_separation
@@ -66,6 +67,7 @@ class Assessment:
     n_folds: int
     probabilities: Floats = field(repr=False)
     _answers: Answers = field(repr=False)
+    _pair: PairEffect | None = field(repr=False)
 
     def _repr_html_(self) -> str:
         importance = self.model.explain().importance
@@ -149,6 +151,7 @@ def assess_table(
         groups = np.unique(
             number_groups(groups, table.source.n_rows)[positions], return_inverse=True
         )[1]
+        table = replace(table, groups=groups)
     n_steps = fold_count(len(rows)) + 3
     advance = progress or (lambda done, total: None)
 
@@ -183,6 +186,7 @@ def assess_table(
         validated.n_folds,
         table.in_source_order(np.exp(validated.answers.log_probabilities)),
         validated.answers,
+        strongest_pair(fit),
     )
     advance(n_steps, n_steps)
     # A finding tells of a rare class.
@@ -192,3 +196,7 @@ def assess_table(
 def answers_of(assessment: Assessment) -> Answers:
     """For the labelled rows."""
     return assessment._answers
+
+
+def pair_effect_of(assessment: Assessment) -> PairEffect | None:
+    return assessment._pair

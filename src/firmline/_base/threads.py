@@ -7,14 +7,17 @@ while the block is in cache.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Fewer blocks than this do not repay waking a thread.
@@ -54,6 +57,8 @@ class _Workers:
 
 
 _workers = _Workers()
+# A task that waited for the pool from inside it could wait for ever.
+_in_task = ContextVar("in_task", default=False)
 
 
 @contextmanager
@@ -72,8 +77,8 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block_rows: int) ->
     The blocks do not depend on the number of threads, so neither does a sum of the results.
     """
     blocks = [slice(start, start + block_rows) for start in range(0, n_rows, block_rows)]
-    pool, count = _workers.pool, _workers.count
-    if pool is None or len(blocks) < _FEWEST_BLOCKS_TO_SHARE:
+    pool, count = _workers.pool, free_threads()
+    if pool is None or count == 1 or len(blocks) < _FEWEST_BLOCKS_TO_SHARE:
         return [work(block) for block in blocks]
 
     def run(share: int) -> list[Result]:
@@ -85,3 +90,35 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block_rows: int) ->
     for other in others:
         results.extend(other.result())
     return results
+
+
+def free_threads() -> int:
+    return 1 if _in_task.get() else _workers.count
+
+
+def map_tasks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `work` to each item, side by side. Whatever a task does, it does on its own thread."""
+    pool, count = _workers.pool, min(free_threads(), len(items))
+    if pool is None or count < 2:
+        return [work(item) for item in items]
+    waiting, results = deque(enumerate(items)), dict[int, Result]()
+
+    def run() -> None:
+        token = _in_task.set(True)
+        try:
+            while True:
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = work(item)
+        finally:
+            waiting.clear()  # After a failure, no other task need start.
+            _in_task.reset(token)
+
+    others = [pool.submit(run) for _ in range(1, count)]
+    run()
+    for other in others:
+        if not other.cancel():
+            other.result()
+    return [results[position] for position in range(len(items))]

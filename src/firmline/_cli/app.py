@@ -115,6 +115,9 @@ def fit(
     method: Annotated[
         Method, typer.Option(help="Fit one linear method instead of the blend.")
     ] = Method.AUTO,
+    no_interactions: Annotated[
+        bool, typer.Option("--no-interactions", help="Fit one curve per column, whatever it costs.")
+    ] = False,
     drop: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
     ] = None,
@@ -154,6 +157,7 @@ def fit(
         threshold,
         certified,
         scheduler,
+        not no_interactions,
     )
     run_fit(FileOptions(table, sheet, separator, encoding, header, decimal, dates), options)
 

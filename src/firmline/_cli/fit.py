@@ -21,6 +21,7 @@ from firmline._report import words
 from firmline._report.page import report_html
 from firmline._tables.files.several import common_folder, files_named, names_several
 from firmline._tables.files.training import Roles
+from firmline._terms.explanation import shape_text
 from firmline._workflow.fit import Fitted, fit_file
 
 
@@ -37,6 +38,7 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
         day_first=file.day_first,
         positive=options.positive,
         threshold=options.threshold,
+        interactions=options.interactions,
     )
     names = [options.target] if options.target else []
     if options.scheduler is None:
@@ -102,6 +104,7 @@ def summary_fields(fitted: Fitted) -> words.Fields:
         *words.performance_fields(assessment.performance, words.resampling(assessment, context)),
         ("Guarantee", words.guarantee(assessment, context)),
         ("Goes by", listed(model.explain().importance)),
+        ("Shape", shape_text(model.explain())),
         ("Suspects", words.suspects_text(assessment, context)),
     ]
 
@@ -114,7 +117,7 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
         fields = asdict(entry)
         return {"line": int(lines[fields.pop("row")]), **fields}
 
-    separation = assessment.separation
+    separation, explanation = assessment.separation, fitted.model.explain()
     return {
         "rows": context.n_rows,
         "assessed_rows": context.n_assessed,
@@ -132,6 +135,9 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
             "covers_saved_model": context.saves_certified,
         },
         "importance": assessment.model.explain().importance,
+        "interactions": explanation.interactions,
+        "interaction_gain": None if explanation.gain is None else asdict(explanation.gain),
+        "is_additive": explanation.is_additive,
         "odds_ratios": [asdict(ratio) for ratio in assessment.odds_ratios],
         "separation": {
             "kind": separation.kind,

@@ -62,6 +62,7 @@ class FitOptions:
     threshold: float | None = None
     certified: bool = False
     scheduler: str | None = None
+    interactions: bool = True
 
 
 class Experiment(StrEnum):

@@ -1,6 +1,7 @@
 """The classifier for any table."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._base.arguments import is_dask
+from firmline._base.arguments import flag, is_dask
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, warn_of
 from firmline._base.types import Floats, Integers
@@ -30,8 +31,9 @@ class FirmClassifier(ScoreClassifier):
     """A tuned and calibrated classifier for a table as it comes. It needs no settings.
 
     It types and encodes the columns, leaves out rows that are far from all the rest, fits
-    several kinds of model, calibrates each on rows it has not seen, and averages them by how
-    well they did. The result is additive: one bounded curve per column.
+    several kinds of model, calibrates each on rows it has not seen, and blends them by how
+    well they did. The result is one bounded curve per column, plus trees and other members that
+    let columns interact if those predict held-out rows better.
 
     Parameters
     ----------
@@ -52,6 +54,8 @@ class FirmClassifier(ScoreClassifier):
     threshold : float, optional
         For two classes, `predict` gives the positive class when its probability is at least
         this. Probabilities and scores do not change.
+    interactions : bool, default=True
+        Whether columns may interact. False always gives one curve per column.
 
     Attributes
     ----------
@@ -89,6 +93,7 @@ class FirmClassifier(ScoreClassifier):
         class_weight: dict[Any, float] | Literal["balanced"] | None = None,
         positive: Any = None,
         threshold: float | None = None,
+        interactions: bool = True,
     ) -> None:
         self.method = method
         self.column_types = column_types
@@ -97,6 +102,7 @@ class FirmClassifier(ScoreClassifier):
         self.class_weight = class_weight
         self.positive = positive
         self.threshold = threshold
+        self.interactions = interactions
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
         settings, notes = settings_of(self), list[Note]()
@@ -139,7 +145,7 @@ class FirmClassifier(ScoreClassifier):
         return explanation_of(self._model)
 
     def effect(self, column: str) -> Effect:
-        """One column's curve, in its own units."""
+        """One column's curve in its own units: its average effect, where columns interact."""
         check_is_fitted(self)
         return effect_of(self._model, column)
 
@@ -193,11 +199,12 @@ def settings_of(estimator: FirmClassifier) -> TableSettings:
         raise InputError(
             f"method must be 'auto', 'mixup', 'robucop' or 'balaboost'; got {estimator.method!r}."
         )
+    recipe = estimator._recipe
     return TableSettings(
         estimator._reading(),
         estimator.class_weight,
         METHODS.get(estimator.method),
-        estimator._recipe,
+        recipe if flag("interactions", estimator.interactions) else replace(recipe, joint=()),
     )
 
 

@@ -10,7 +10,7 @@ from onnx import ModelProto, TensorProto
 from firmline._base.errors import InputError
 from firmline._base.wording import listed
 from firmline._formats.onnx_graph import Graph
-from firmline._formats.onnx_terms import Inputs, term_scores
+from firmline._formats.onnx_terms import Columns, term_scores
 from firmline._formats.saved_model import describe_classes
 from firmline._tables.cells import USED
 from firmline._tables.columns.categories import TRUTHS, Levels, Spellings, level_keys
@@ -27,7 +27,7 @@ def onnx_model(name: str, model: Model, decision: Decision) -> ModelProto:
     if isinstance(model, TableModel):
         inputs, columns = _table_inputs(graph, model)
     else:
-        inputs = Inputs(graph, graph.input("X", float, model.n_features), [])
+        inputs = Columns(graph, graph.input("X", float, model.n_features), [])
         columns = model.feature_names or []
     terms = [term_scores(term, inputs) for term in model.formula.terms]
     if not terms:
@@ -63,7 +63,7 @@ def _decided(graph: Graph, scores: str, decision: Decision) -> str:
     return graph.apply("Gather", choices, graph.apply("Cast", is_positive, to=TensorProto.INT64))
 
 
-def _table_inputs(graph: Graph, model: TableModel) -> tuple[Inputs, list[str]]:
+def _table_inputs(graph: Graph, model: TableModel) -> tuple[Columns, list[str]]:
     """The inputs, and the names of the columns that they hold."""
     schema = model.schema
     for names, noun in ((schema.of("date"), "dates"), (schema.of("text"), "free text")):
@@ -79,7 +79,7 @@ def _table_inputs(graph: Graph, model: TableModel) -> tuple[Inputs, list[str]]:
     ):
         positions = np.flatnonzero(np.array(schema.kinds) == "number")
         matrix = graph.input("X", float, len(schema.names))
-        return Inputs(graph, graph.apply("Gather", matrix, positions, axis=1), []), schema.names
+        return Columns(graph, graph.apply("Gather", matrix, positions, axis=1), []), schema.names
     columns = {
         name: graph.input(name or "unnamed", object if name in schema.levels else float, 1)
         for name in schema.of(*USED)
@@ -93,7 +93,7 @@ def _table_inputs(graph: Graph, model: TableModel) -> tuple[Inputs, list[str]]:
         for name in schema.of("category")
     ]
     measures = graph.apply("Concat", *numbers, axis=1) if numbers else ""
-    return Inputs(graph, measures, categories), list(columns)
+    return Columns(graph, measures, categories), list(columns)
 
 
 def _level_codes(graph: Graph, cells: str, levels: Levels) -> str:

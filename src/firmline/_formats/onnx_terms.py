@@ -7,15 +7,19 @@ import numpy as np
 from onnx import TensorProto
 
 from firmline._base.types import Floats
+from firmline._formats.onnx_functions import function_values
 from firmline._formats.onnx_graph import Graph
 from firmline._tables.schema import Encoded
 from firmline._terms.basis import Basis
+from firmline._terms.bends import Bends
 from firmline._terms.formula import Term
+from firmline._terms.inputs import Inputs
+from firmline._terms.joint import Joint
 from firmline._terms.linear import Curves, Line, Lookup
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Columns:
     """The matrix of measures, and for each category its codes and a probe for each code."""
 
     graph: Graph
@@ -24,59 +28,116 @@ class Inputs:
 
 
 @singledispatch
-def term_scores(term: Term, inputs: Inputs) -> str:
+def term_scores(term: Term, columns: Columns) -> str:
     raise NotImplementedError(f"{type(term).__name__} has no form in ONNX.")
 
 
 @term_scores.register
-def _line(term: Line, inputs: Inputs) -> str:
-    return inputs.graph.apply("MatMul", inputs.measures, term.coef)
+def _line(term: Line, columns: Columns) -> str:
+    return columns.graph.apply("MatMul", columns.measures, term.coef)
 
 
 @term_scores.register
-def _curves(term: Curves, inputs: Inputs) -> str:
-    return inputs.graph.apply(
-        "MatMul", _expand(inputs.graph, inputs.measures, term.basis), term.coef
+def _curves(term: Curves, columns: Columns) -> str:
+    return columns.graph.apply(
+        "MatMul", _expand(columns.graph, columns.measures, term.basis), term.coef
     )
 
 
 @term_scores.register
-def _lookup(term: Lookup, inputs: Inputs) -> str:
-    graph = inputs.graph
+def _lookup(term: Lookup, columns: Columns) -> str:
+    graph = columns.graph
     parts = [
-        graph.apply("Gather", term.scores(probes), codes) for codes, probes in inputs.categories
+        graph.apply("Gather", term.scores(probes), codes) for codes, probes in columns.categories
     ]
     return graph.apply("Sum", *parts)
 
 
+@term_scores.register
+def _bends(term: Bends, columns: Columns) -> str:
+    graph, parts = columns.graph, []
+    for bend in term.bends:
+        values = graph.apply("Gather", columns.measures, [bend.measure], axis=1)
+        curve = graph.apply("Identity", bend.heights[:1])
+        if len(bend.knots) > 1:
+            passed = graph.apply("Sub", values, bend.knots[:-1])
+            passed = _clipped(graph, graph.apply("Div", passed, np.diff(bend.knots)), 0.0, 1.0)
+            rise = graph.apply("MatMul", passed, np.diff(bend.heights, axis=0))
+            curve = graph.apply("Add", curve, rise)
+        parts.append(graph.apply("Where", graph.apply("IsNaN", values), bend.gap, curve))
+    return graph.apply("Sum", *parts)
+
+
+@term_scores.register
+def _joint(term: Joint, columns: Columns) -> str:
+    graph, inputs = columns.graph, _inputs(term.inputs, columns)
+    values = [function_values(function, graph, inputs) for function in term.functions]
+    return graph.apply("MatMul", graph.apply("Sum", *values), term.outputs)
+
+
+def _inputs(inputs: Inputs, columns: Columns) -> str:
+    graph, blocks = columns.graph, []
+    if inputs.numbers:
+        values = graph.apply("Gather", columns.measures, inputs.numbers, axis=1)
+        filled = graph.apply("Where", graph.apply("IsNaN", values), inputs.medians, values)
+        blocks.append(_softened(graph, _standard(graph, filled, inputs), inputs.soft_limit))
+    if inputs.gaps:
+        blocks.append(_gap_flags(graph, columns.measures, inputs.gaps))
+    order = list(range(len(inputs.numbers) + len(inputs.gaps)))
+    first_indicator = len(order)
+    for codes, probes in columns.categories:
+        flags = probes.indicators[:, inputs.indicators]
+        if len(own := np.unique(flags.indices)):
+            blocks.append(graph.apply("Gather", flags[:, own].toarray(), codes))
+            order += (first_indicator + own).tolist()
+    values = graph.apply(
+        "Gather", graph.apply("Concat", *blocks, axis=1), np.argsort(order), axis=1
+    )
+    return graph.apply("Mul", graph.apply("Sub", values, inputs.centres), inputs.factors)
+
+
+def _clipped(graph: Graph, values: str, low: Floats | float, high: Floats | float) -> str:
+    return graph.apply("Min", graph.apply("Max", values, low), high)
+
+
+def _standard(graph: Graph, values: str, scales: Basis | Inputs) -> str:
+    scores = graph.apply("Div", graph.apply("Sub", values, scales.medians), scales.spreads)
+    return _clipped(graph, scores, -scales.hard_limit, scales.hard_limit)
+
+
+def _softened(graph: Graph, scores: str, limit: float) -> str:
+    squares = graph.apply("Div", graph.apply("Mul", scores, scores), limit**2)
+    return graph.apply("Div", scores, graph.apply("Sqrt", graph.apply("Add", squares, 1.0)))
+
+
+def _gap_flags(graph: Graph, measures: str, gapped: list[int]) -> str:
+    is_gap = graph.apply("IsNaN", graph.apply("Gather", measures, gapped, axis=1))
+    return graph.apply("Cast", is_gap, to=TensorProto.DOUBLE)
+
+
 def _expand(graph: Graph, measures: str, basis: Basis) -> str:
     """The same functions as `Basis.expand` makes of the numbers."""
-
-    def clip(values: str, low: Floats | float, high: Floats | float) -> str:
-        return graph.apply("Min", graph.apply("Max", values, low), high)
 
     def squares(values: str) -> list[str]:
         chosen = graph.apply("Gather", values, basis.curved, axis=1) if basis.curved else None
         return [graph.apply("Mul", chosen, chosen)] if chosen else []
 
     zeros = np.zeros(len(basis.spreads))
-    is_gap = graph.apply("IsNaN", measures)
-    filled = graph.apply("Where", is_gap, basis.medians, measures)
-    scores = clip(filled, *basis.straight_range()) if basis.straight else filled
-    scores = graph.apply("Div", graph.apply("Sub", scores, basis.medians), basis.spreads)
-    scores = clip(scores, -basis.hard_limit, basis.hard_limit)
-    if not basis.straight:
-        softened = graph.apply("Div", graph.apply("Mul", scores, scores), basis.soft_limit**2)
-        scores = graph.apply("Div", scores, graph.apply("Sqrt", graph.apply("Add", softened, 1.0)))
+    filled = graph.apply("Where", graph.apply("IsNaN", measures), basis.medians, measures)
+    if basis.straight:
+        scores = _standard(graph, _clipped(graph, filled, *basis.straight_range()), basis)
+    else:
+        scores = _softened(graph, _standard(graph, filled, basis), basis.soft_limit)
     blocks = [graph.apply("Sub", scores, basis.scores(zeros))]
     if not basis.straight:
         steps = [
-            graph.apply("Mul", clip(graph.apply("Sub", filled, start), 0.0, width), slope)
+            graph.apply(
+                "Mul", _clipped(graph, graph.apply("Sub", filled, start), 0.0, width), slope
+            )
             for start, width, slope in basis.rank_steps()
         ]
         ranks = graph.apply("Sum", *steps, -basis.ranks(zeros))
         blocks += [*squares(blocks[0]), ranks, *squares(ranks)]
     if basis.gapped:
-        gaps = graph.apply("Gather", is_gap, basis.gapped, axis=1)
-        blocks.append(graph.apply("Cast", gaps, to=TensorProto.DOUBLE))
+        blocks.append(_gap_flags(graph, measures, basis.gapped))
     return graph.apply("Concat", *blocks, axis=1)

@@ -84,5 +84,7 @@ def _as_terms(firm: _Firm) -> dict[str, Any]:
             "means": additive.means,
             "importances": additive.spreads,
             "far_rows": additive.far_rows,
+            "gain": None,
+            "interplay": None,
         },
     }

@@ -4,12 +4,13 @@ Changing any of them after a release needs a new version, a step that upgrades t
 fixtures. A matrix is a list of its rows.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 Scalar = bool | int | float | str | None
 Matrix = list[list[float]]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Kind = Literal["number", "date", "category", "text", "identifier", "constant", "ignored"]
 EstimatorName = Literal[
     "FirmClassifier",
@@ -74,7 +75,64 @@ class Lookup(Saved, frozen=True, tag="lookup"):
     coef: Matrix
 
 
-Term = Curves | Lookup
+class Bend(Saved, frozen=True):
+    measure: int
+    knots: list[float]
+    heights: Matrix
+    gap: list[float]
+
+
+class Bends(Saved, frozen=True, tag="bends"):
+    bends: list[Bend]
+
+
+class Inputs(Saved, frozen=True):
+    numbers: list[int]
+    gaps: list[int]
+    indicators: list[int]
+    medians: list[float]
+    spreads: list[float]
+    centres: list[float]
+    factors: list[float]
+    soft_limit: float
+    hard_limit: float
+
+
+class Tree(Saved, frozen=True):
+    score: int
+    divided: list[int]
+    inputs: list[int]
+    thresholds: list[float]
+    values: list[float]
+    sizes: list[Count]
+
+
+class Trees(Saved, frozen=True, tag="trees"):
+    trees: list[Tree]
+    width: int
+
+
+class Network(Saved, frozen=True, tag="network"):
+    weights: list[Matrix]
+    biases: Matrix
+
+
+class Landmarks(Saved, frozen=True, tag="landmarks"):
+    places: Matrix
+    reach: float
+    coef: Matrix
+
+
+Function = Trees | Network | Landmarks
+
+
+class Joint(Saved, frozen=True, tag="joint"):
+    inputs: Inputs
+    functions: list[Function]
+    outputs: Matrix
+
+
+Term = Curves | Lookup | Bends | Joint
 
 
 class Choice(Saved, frozen=True):
@@ -86,12 +144,33 @@ class Choice(Saved, frozen=True):
 Reason = Literal["held-out loss", "clean separation", "many rows", "too few rows", "as asked"]
 
 
+class Gain(Saved, frozen=True):
+    curves_log_loss: float
+    log_loss: float
+    curves_error: float
+    error: float
+
+
+class Pair(Saved, frozen=True):
+    first: str
+    second: str
+    strength: float
+
+
+class Interplay(Saved, frozen=True):
+    pairs: list[Pair]
+    averages: list[Term]
+    means: Matrix
+
+
 class Account(Saved, frozen=True):
     choices: list[Choice]
     reason: Reason
     means: Matrix
     importances: list[float]
     far_rows: list[int]
+    gain: Gain | None
+    interplay: Interplay | None
 
 
 class Table(Saved, frozen=True, tag="table"):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from firmline._base.types import Floats, Numbers
+from firmline._base.types import Floats, Integers, Numbers
 from firmline._learners.family import WIDE_SLOPES, Family, heaviest_penalty
 from firmline._matrices.entries import dense
 from firmline._objectives.base import Targets
@@ -20,10 +20,11 @@ from firmline._solvers.tuning import Candidate, Trial, Tuner
 
 # Raw scores grow without limit as the penalty falls, so each fit's are scaled to this spread.
 _SCORE_SPREAD = 2.0
-# The cost is cubic in the lesser of the numbers of rows and columns.
+# The cost is cubic in the lesser of the numbers of rows and columns, so the covariance comes from
+# no more than this many of those.
 _MOST_SIZE = 600
-# Few rows need nearly all of them in each fold's fit.
-_MOST_ROWS_FOR_MANY_FOLDS = 200
+# Few rows need nearly all of them in each fold's fit, so the folds fall from 8 to 4 between these.
+_FOLDS_FADE = (150, 300)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,6 @@ class Discriminant(Family):
 
     def name(self, rows: Rows[Numbers]) -> str:
         return "discriminant"
-
-    def suits(self, rows: Rows[Numbers]) -> bool:
-        return bool(min(rows.X.shape) <= _MOST_SIZE)
 
     def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
         penalties = 4 * heaviest_penalty(rows) * 10 ** -np.arange(0, 4.1, 0.5)
@@ -48,7 +46,7 @@ class Discriminant(Family):
             )
             return _scores(rows.X[fold.held], *models).transpose(1, 0, 2)
 
-        n_folds = 8 if len(rows) <= _MOST_ROWS_FOR_MANY_FOLDS else 4
+        n_folds = round(np.interp(len(rows), _FOLDS_FADE, (8, 4)))
         held_out = held_out_scores(folds.split(n_folds), score).transpose(1, 0, 2)
         trials = map(Trial, penalties.tolist(), _params(rows, penalties), held_out)
         return Tuner(rows, WIDE_SLOPES).judge(trials)
@@ -80,8 +78,20 @@ def discriminant_models(
     gains = np.sqrt(1 + n_observations * between / noise / (targets.n_classes - 1))
     gains /= np.sqrt(np.mean(gains**2))
 
-    solve = _solve_by_rows if X.shape[1] > X.shape[0] else _solve_by_columns
-    coefs = gains[:, None] * solve(X, targets, means, gains, offsets * gains[:, None], penalties)
+    right = offsets * gains[:, None]
+    if X.shape[1] > X.shape[0]:
+        rows = np.linspace(0, X.shape[0] - 1, min(X.shape[0], _MOST_SIZE)).round().astype(int)
+        coefs = _solve_by_rows(
+            X[rows], targets.labels[rows], weights[rows], gains, right, penalties
+        )
+    else:
+        # The least telling columns of a wide table are taken to be independent.
+        own = np.sort(np.argsort(-gains, kind="stable")[:_MOST_SIZE])
+        coefs = right / (within * gains**2 + penalties[:, None])[..., None]
+        coefs[:, own] = _solve_by_columns(
+            X[:, own], targets, means[own], gains[own], right[own], penalties
+        )
+    coefs *= gains[:, None]
     intercepts = -np.einsum("pdk,dk->pk", coefs, centre[:, None] + offsets / 2)
     if targets.width == 1:
         coefs, intercepts = np.diff(coefs), np.diff(intercepts)
@@ -112,11 +122,11 @@ def _solve_by_columns(
 
 
 def _solve_by_rows(
-    X: Numbers, targets: Targets, means: Floats, gains: Floats, right: Floats, penalties: Floats
+    X: Numbers, labels: Integers, weights: Floats, gains: Floats, right: Floats, penalties: Floats
 ) -> Floats:
     """The same through Woodbury's identity, for more columns than rows."""
-    gained, labels, weights = _scaled(X, gains), targets.labels, targets.weights
-    class_means = (labels[:, None] == labels) * weights / targets.class_shares()[labels]
+    gained, weights = _scaled(X, gains), weights / weights.sum()
+    class_means = (labels[:, None] == labels) * weights / np.bincount(labels, weights)[labels]
     centring = np.sqrt(weights)[:, None] * (np.eye(len(labels)) - class_means)
     values, vectors = linalg.eigh(centring @ dense(gained @ gained.T) @ centring.T, driver="evd")
     vectors = centring.T @ vectors

@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from firmline._base.types import Floats, Numbers
-from firmline._learners.learner import AllParts, Features, Member, Refit, expanded_times
+from firmline._learners.learner import AllParts, CurveMember, Design, Features, Refit
 from firmline._learners.views import View, view_matrix
 from firmline._solvers.calibration import Calibration
 from firmline._solvers.folds import Folds
 from firmline._solvers.rows import Rows, RowsInParts
 from firmline._solvers.tuning import Candidate, Tuner, best_of
+from firmline._tables.schema import Encoded
+from firmline._terms.basis import Basis
 from firmline._terms.formula import Formula
 
 # Clean classes need a steep slope, above all from a discriminant, whose scores have a fixed spread.
@@ -43,17 +45,17 @@ class Family(ABC):
     def params(self, rows: Rows[Numbers], l2: float, parts: RowsInParts | None = None) -> Floats:
         """One uncalibrated fit. With `parts`, the rows are only their pilot."""
 
-    def suits(self, rows: Rows[Numbers]) -> bool:
-        return True
+    def design(self, rows: Rows[Features]) -> Design:
+        return Design(rows.X.basis, view_matrix(self.view, rows))
 
-    def learn(self, rows: Rows[Features], folds: Folds) -> Member | None:
-        features = rows.X
-        view = view_matrix(self.view, rows)
-        viewed = rows.with_columns(features.expanded @ view)
-        if not self.suits(viewed):
-            return None
+    def columns_name(self, basis: Basis) -> str:
+        return str(self.view._replace(curved=self.view.curved and bool(basis.curved)))
+
+    def learn(self, rows: Rows[Features], folds: Folds) -> CurveMember:
+        design = self.design(rows)
+        viewed = rows.with_columns(design.of(rows.X))
         if rows.can_hold_out():
-            path = self.path(viewed, folds, whole=features.basis.straight)
+            path = self.path(viewed, folds, whole=design.basis.straight)
         else:
             params = self.params(viewed, _UNTUNED_PENALTY)
             as_it_is = Calibration(1.0, np.zeros(params.shape[1]), np.nan)
@@ -61,36 +63,35 @@ class Family(ABC):
         best, shares = best_of(path), soft_minimum([each.merit for each in path], self.temperature)
         lines = [each.calibration.of_line(each.params[:-1], each.params[-1]) for each in path]
         coef, intercept = (np.tensordot(shares, part, 1) for part in zip(*lines, strict=True))
-        shown = self.view._replace(curved=self.view.curved and bool(features.basis.curved))
-        return Member(
-            f"{self.name(viewed)} on {shown} columns",
-            features.formula(view @ coef, intercept),
+        return CurveMember(
+            f"{self.name(viewed)} on {self.columns_name(design.basis)} columns",
+            design.formula(coef, intercept),
             np.tensordot(shares, [each.calibration.apply(each.held_out) for each in path], 1),
             best.calibration.loss if rows.can_hold_out() else None,
-            partial(self._finish, view, best, rows.share),
-            partial(self._refitter, best),
+            best.l2,
+            partial(self._finish, design, best, rows.share),
+            partial(self._refitter, design, best),
         )
 
     def _finish(
         self,
-        view: Numbers,
+        design: Design,
         best: Candidate,
         tuning_share: float,
-        rows: Rows[Features],
+        rows: Rows[Encoded],
         all_parts: AllParts | None,
     ) -> Formula:
-        columns = partial(expanded_times, rows.X.basis, view)
-        viewed = rows.with_columns(columns(rows.X.encoded))
+        viewed = rows.with_columns(design.in_blocks(rows.X))
         # A penalty acts as a prior, whose weight against the mean loss falls as rows are added.
-        params = self.params(viewed, best.l2 * tuning_share, all_parts and all_parts(columns))
+        l2 = best.l2 * tuning_share
+        params = self.params(viewed, l2, all_parts and all_parts(design.in_blocks))
         calibration = Tuner(viewed, WIDE_SLOPES).final_calibration(
-            view.shape[1], partial(_scores, viewed, params), lambda: best.calibration
+            len(params) - 1, partial(_scores, viewed, params), lambda: best.calibration
         )
-        return rows.X.formula(*calibration.of_line(view @ params[:-1], params[-1]))
+        return design.formula(*calibration.of_line(params[:-1], params[-1]))
 
-    def _refitter(self, best: Candidate, rows: Rows[Features]) -> Refit:
-        view = view_matrix(self.view, rows)
-        viewed = rows.with_columns(rows.X.expanded @ view)
+    def _refitter(self, design: Design, best: Candidate, rows: Rows[Features]) -> Refit:
+        viewed = rows.with_columns(design.of(rows.X))
 
         def fitted(factors: Floats) -> tuple[Floats, Floats | float]:
             reweighted = replace(viewed, counts=viewed.counts * factors)
@@ -102,7 +103,7 @@ class Family(ABC):
 
         def refit(factors: Floats) -> Formula:
             params = np.multiply(*fitted(factors)) * correction
-            return rows.X.formula(view @ params[:-1], params[-1])
+            return design.formula(params[:-1], params[-1])
 
         return refit
 

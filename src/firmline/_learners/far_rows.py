@@ -3,11 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import gammaln
 
 from firmline._base.types import Flags, Floats, Integers, Numbers
-from firmline._learners.scales import deciles_and_spreads
+from firmline._learners.learner import Features
+from firmline._learners.mixup_family import MixupFamily
+from firmline._learners.scales import deciles_and_spreads, learn_basis
+from firmline._learners.views import View
 from firmline._matrices.entries import Columns, column_quantiles, row_sums
 from firmline._objectives.base import Targets
+from firmline._objectives.logistic import log_probabilities
+from firmline._solvers.folds import Folds
+from firmline._solvers.minimise import stratified_rows
+from firmline._solvers.rows import Rows
+from firmline._tables.schema import Encoded
 from firmline._terms.basis import N_KNOTS
 
 # No single cell counts for more than this many spreads towards a row's length.
@@ -24,6 +33,10 @@ _LEAST_TYPICAL_CELL = 1.5
 _FAR_RATIO_IN_CLASS = 1.6
 # With fewer columns, a long row is only a large value, which the curves already tame.
 _FEWEST_COLUMNS = 3
+# Far rows stay if what they say of their classes is worth this many nats: by being far at all, or
+# by where they lie. Noise is seldom lucky in the second, where a sure mistake costs it much.
+_TELLING_CLASSES, _TELLING_SCORES = 4.0, 1.5
+_JUDGE, _MOST_JUDGED_ROWS = MixupFamily(View(curved=True)), 4000
 
 
 @dataclass(frozen=True)
@@ -53,7 +66,40 @@ class FarRule:
         return np.nan_to_num(distances / spreads) ** 2
 
 
-def learn_far_rule(values: Numbers, targets: Targets) -> FarRule | None:
+def find_noise(rows: Rows[Encoded]) -> FarRule | None:
+    """The rule for far rows, if there are any and held-out rows show them to be noise."""
+    rule = _learn_far_rule(rows.X.measures, rows.targets)
+    if rule is None or not (is_far := rule.finds(rows.X.measures, rows.labels)).any():
+        return None
+    far = np.flatnonzero(is_far)[: _MOST_JUDGED_ROWS // 2]
+    sample = np.union1d(far, stratified_rows(rows.targets, _MOST_JUDGED_ROWS))
+    if _class_evidence(rows, is_far) > _TELLING_CLASSES:
+        return None
+    return None if _are_foretold(rows.take(sample), is_far[sample]) else rule
+
+
+def _class_evidence(rows: Rows[Encoded], is_far: Flags) -> float:
+    """Nats saved by predicting each far row's class from the earlier ones', not the table's."""
+    shares = np.bincount(rows.labels, rows.observations) / rows.n_observations
+    counts = np.bincount(rows.labels[is_far], rows.observations[is_far], len(shares))
+    prior = len(shares) * shares
+    own = (gammaln(prior + counts) - gammaln(prior)).sum()
+    own += gammaln(prior.sum()) - gammaln(prior.sum() + counts.sum())
+    return float(own - counts @ np.log(shares))
+
+
+def _are_foretold(rows: Rows[Encoded], is_far: Flags) -> bool:
+    """Whether a fit that keeps the far rows predicts them, held out, as well as it does others."""
+    if not rows.can_hold_out():
+        return False
+    features = Features(rows.X, learn_basis(rows.X.measures, rows.targets.weights))
+    member = _JUDGE.learn(rows.with_columns(features), Folds.within_classes(rows))
+    logs = log_probabilities(member.held_out) - np.log(rows.targets.class_shares())
+    saved = logs[np.arange(len(rows)), rows.labels]
+    return bool(saved[is_far].sum() > _TELLING_SCORES and saved[is_far].mean() > saved.mean())
+
+
+def _learn_far_rule(values: Numbers, targets: Targets) -> FarRule | None:
     if values.shape[1] < _FEWEST_COLUMNS:
         return None
     knots, spreads = deciles_and_spreads(values, targets.weights)

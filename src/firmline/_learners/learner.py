@@ -1,7 +1,7 @@
 """What the blend asks of a learner, and what it gives one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -14,6 +14,7 @@ from firmline._solvers.folds import Folds
 from firmline._solvers.rows import Rows, RowsInParts
 from firmline._tables.schema import Encoded
 from firmline._terms.basis import Basis, row_blocks
+from firmline._terms.bends import Bend, Bends
 from firmline._terms.formula import Formula, Term
 from firmline._terms.linear import Curves, Lookup
 
@@ -37,17 +38,38 @@ class Features:
         as_sparse = sparse.issparse(measures) or indicators.shape[1] > _MOST_DENSE_INDICATORS
         return side_by_side([self.basis.expand(measures), indicators], as_sparse=as_sparse)
 
+
+@dataclass(frozen=True)
+class Design:
+    """The columns of a linear fit: the expanded ones times `view`, then the curves of `shapes`."""
+
+    basis: Basis
+    view: Numbers
+    shapes: list[Bend] = field(default_factory=list)
+
+    def of(self, features: Features) -> Numbers:
+        viewed = features.expanded @ self.view
+        if not self.shapes:
+            return viewed
+        curves = [shape.of(features.encoded) for shape in self.shapes]
+        return side_by_side([viewed, *curves], as_sparse=sparse.issparse(viewed))
+
+    def in_blocks(self, encoded: Encoded) -> Numbers:
+        """The same, without holding all of the expanded columns."""
+        blocks = row_blocks(encoded.measures)
+        return stacked(*(self.of(Features(encoded[rows], self.basis)) for rows in blocks))
+
     def formula(self, coef: Floats, intercept: Floats) -> Formula:
-        """For coefficients on the expanded columns."""
-        of_curves, of_indicators = np.split(coef, [len(self.basis.measure_of_function())])
+        ends = np.cumsum([self.view.shape[1], *(len(shape.gap) for shape in self.shapes)])
+        of_view, *of_shapes = np.split(coef, ends[:-1])
+        n_functions = len(self.basis.measure_of_function())
+        of_curves, of_indicators = np.split(self.view @ of_view, [n_functions])
         terms: list[Term] = [Curves(of_curves, self.basis)] if len(of_curves) else []
-        return Formula(terms + [Lookup(of_indicators)] * (len(of_indicators) > 0), intercept)
-
-
-def expanded_times(basis: Basis, matrix: Numbers, encoded: Encoded) -> Numbers:
-    """The expanded columns times a matrix, without holding all of the former."""
-    blocks = (Features(encoded[rows], basis).expanded for rows in row_blocks(encoded.measures))
-    return stacked(*(block @ matrix for block in blocks))
+        if len(of_indicators):
+            terms.append(Lookup(of_indicators))
+        if self.shapes:
+            terms.append(Bends(list(map(Bend.mixed, self.shapes, of_shapes))))
+        return Formula(terms, intercept)
 
 
 # Gives every row of a table in parts, with the columns that a function makes of it.
@@ -61,21 +83,31 @@ class Member:
     """What a learner made of some rows. Its scores are calibrated.
 
     `loss` is the mean log loss of the `held_out` scores, or None if no row could be held out.
-    `finish` fits the whole table that the rows were a sample of, with the same settings.
-    `refitter` prepares other rows for a bootstrap.
     """
 
     method: str
     formula: Formula
     held_out: Floats
     loss: float | None
-    finish: Callable[[Rows[Features], AllParts | None], Formula]
+
+
+@dataclass(frozen=True)
+class CurveMember(Member):
+    """A member with one curve per column, which did best under the penalty `l2`.
+
+    `finish` fits the whole table that the rows were a sample of, with the same settings.
+    `refitter` prepares other rows for a bootstrap.
+    """
+
+    l2: float
+    finish: Callable[[Rows[Encoded], AllParts | None], Formula]
     refitter: Callable[[Rows[Features]], Refit]
 
 
 class Learner(Protocol):
+    """Of one curve per column."""
+
     @property
     def works_in_parts(self) -> bool: ...
 
-    def learn(self, rows: Rows[Features], folds: Folds) -> Member | None:
-        """None if the table's shape rules this learner out."""
+    def learn(self, rows: Rows[Features], folds: Folds) -> CurveMember: ...

@@ -6,6 +6,7 @@ import numpy as np
 
 from firmline._base.types import Floats, Numbers
 from firmline._learners.family import Family, heaviest_penalty
+from firmline._learners.learner import Design, Features
 from firmline._matrices.coordinates import Coordinates, coordinates_for
 from firmline._objectives.choice import mixup_objective
 from firmline._objectives.mixing import BetaMixing
@@ -17,11 +18,14 @@ from firmline._solvers.minimise import minimise
 from firmline._solvers.path import Grid, penalty_path
 from firmline._solvers.rows import Rows, RowsInParts
 from firmline._solvers.tuning import Candidate, Tuner
+from firmline._terms.basis import Basis
+from firmline._terms.bends import Bend
 
-# With more than two classes, the sum over pairs is quadratic in the rows.
-_MOST_SOFTMAX_MIXUP_ROWS = 300
+# With more than two classes the sum over pairs is quadratic, so mixing fades between these rows.
+_SOFTMAX_FADE = (200, 300)
 # Above this penalty a path may still turn for the better, as columns of unit variance come free.
 _PATIENT_ABOVE = 0.1
+_NEARBY_PENALTIES = 10 ** np.array([0.5, 0, -0.5, -1])
 _REFIT = Stopping(1e-3, 200)
 
 
@@ -33,11 +37,14 @@ class MixupFamily(Family):
     def name(self, rows: Rows[Numbers]) -> str:
         return "Mixup" if self._mixing(rows).alpha else "logistic"
 
-    def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
-        coordinates, top = _coordinates(rows), heaviest_penalty(rows)
-        objective = mixup_objective(rows.targets, self._mixing(rows), rough=True)
+    def grid(self, rows: Rows[Numbers], *, whole: bool) -> Grid:
+        top = heaviest_penalty(rows)
         decades = np.arange(0, np.log10(100 * top * rows.n_observations), 0.5)
-        grid = Grid(top * 10**-decades, 0 if whole else _PATIENT_ABOVE)
+        return Grid(top * 10**-decades, 0 if whole else _PATIENT_ABOVE)
+
+    def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
+        coordinates, grid = _coordinates(rows), self.grid(rows, whole=whole)
+        objective = mixup_objective(rows.targets, self._mixing(rows), rough=True)
         return [
             replace(each, params=np.vstack(coordinates.model(each.params)))
             for each in penalty_path(Tuner(rows), folds, coordinates, objective, grid)
@@ -53,8 +60,28 @@ class MixupFamily(Family):
         return np.vstack(coordinates.model(minimise(problem, _REFIT).params))
 
     def _mixing(self, rows: Rows[Numbers]) -> BetaMixing:
-        is_costly = len(rows.classes) > 2 and len(rows) > _MOST_SOFTMAX_MIXUP_ROWS
-        return BetaMixing(0 if is_costly else self.alpha)
+        share = np.interp(len(rows), _SOFTMAX_FADE, (1, 0)) if len(rows.classes) > 2 else 1
+        return BetaMixing(self.alpha * float(share))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BentFamily(MixupFamily):
+    """Adds curves of any shape to a view, whose own best penalty was `l2`."""
+
+    shapes: list[Bend]
+    l2: float
+
+    def columns_name(self, basis: Basis) -> str:
+        return "freely bending"
+
+    def design(self, rows: Rows[Features]) -> Design:
+        # At that penalty, each shape's coefficient then has a prior variance of 1.
+        size = (rows.n_observations * self.l2) ** 0.5
+        shapes = [shape.mixed(size * np.eye(len(shape.gap))) for shape in self.shapes]
+        return replace(super().design(rows), shapes=shapes)
+
+    def grid(self, rows: Rows[Numbers], *, whole: bool) -> Grid:
+        return Grid(self.l2 * _NEARBY_PENALTIES, 0)
 
 
 def _coordinates(rows: Rows[Numbers]) -> Coordinates:

@@ -11,7 +11,8 @@ from firmline._terms.basis import N_KNOTS, Basis
 _STEP_SHARE = 0.6
 # The second and eighth deciles of a normal variable are this many deviations apart.
 _NORMAL_DECILE_GAP = 1.68
-_MOST_CURVED = 300
+# Squares double an already wide table, so their weight fades to nothing between these many columns.
+SQUARES_FADE = (150, 300)
 
 
 def deciles_and_spreads(values: Numbers, weights: Floats) -> tuple[Floats, Floats]:
@@ -40,7 +41,7 @@ def learn_basis(values: Numbers, weights: Floats, *, straight: bool = False) -> 
     knots, spreads = deciles_and_spreads(values, weights)
     # Two values make a straight line, whatever is done to them.
     curved = np.flatnonzero((np.diff(knots, axis=0) > 0).sum(axis=0) > 1)
-    if straight or len(curved) > _MOST_CURVED:
+    if straight or len(curved) >= SQUARES_FADE[1]:
         curved = curved[:0]
     gaps = gap_flags(values).sum(axis=0)
     return Basis(knots, spreads, curved.tolist(), np.flatnonzero(gaps).tolist(), straight)

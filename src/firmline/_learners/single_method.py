@@ -10,9 +10,10 @@ from scipy import sparse
 
 from firmline._base.notes import Note
 from firmline._base.types import Floats
-from firmline._learners.blend import Blend, Ingredient, NearParts
+from firmline._learners.blend import Blend, NearParts
+from firmline._learners.curves import CurveBlend, Ingredient
 from firmline._learners.laplace.fit import LaplaceFit, LaplaceSettings, fit_balaboost, fit_robucop
-from firmline._learners.learner import Features, Refit, expanded_times
+from firmline._learners.learner import Design, Features, Refit
 from firmline._learners.mixup import MixupFit, MixupSettings, fit_mixup
 from firmline._learners.scales import learn_basis
 from firmline._matrices.moments import column_moments
@@ -40,7 +41,8 @@ def fit_single_method(method: Method, table: Rows[Encoded], parts: NearParts | N
     basis = learn_basis(table.X.measures, table.targets.weights, straight=True)
     formula, notes = _fit(method, table.with_columns(Features(table.X, basis)), parts)
     ingredient = Ingredient(Choice(method.name, 1.0, None), partial(_refitter, method))
-    return Blend(formula, basis, [ingredient], Reason.AS_ASKED, np.zeros(len(table), bool), notes)
+    curves = CurveBlend(formula, basis, [ingredient], Reason.AS_ASKED, np.zeros((0, 1)))
+    return Blend(formula, curves, [ingredient.choice], table, np.zeros(len(table), bool), notes)
 
 
 def _fit(
@@ -48,14 +50,11 @@ def _fit(
 ) -> tuple[Formula, list[Note]]:
     # A column made wide by a wild cell would otherwise escape the penalty.
     spreads = column_moments(rows.X.expanded, rows.counts / rows.total_count).spread
-    scaling = sparse.diags_array(1 / np.maximum(spreads, 1))
+    design = Design(rows.X.basis, sparse.diags_array(1 / np.maximum(spreads, 1)))
     fit = method.fit(
-        rows.with_columns(rows.X.expanded @ scaling)
-        if parts is None
-        else parts(None, partial(expanded_times, rows.X.basis, scaling))
+        rows.with_columns(design.of(rows.X)) if parts is None else parts(None, design.in_blocks)
     )
-    coef, intercept = fit.model()
-    return rows.X.formula(scaling @ coef, intercept), fit.notes()
+    return design.formula(*fit.model()), fit.notes()
 
 
 def _refitter(method: Method, rows: Rows[Features]) -> Refit:

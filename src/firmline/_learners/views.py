@@ -10,6 +10,7 @@ from scipy import sparse
 
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._learners.learner import Features
+from firmline._learners.scales import SQUARES_FADE
 from firmline._matrices.moments import column_moments
 from firmline._solvers.rows import Rows
 
@@ -58,8 +59,7 @@ def view_matrix(view: View, rows: Rows[Features]) -> Numbers:
         line, square = expansion[:, bent], expansion[:, squares]
         covariance = (line * square).T @ weights - (line.T @ weights) * (square.T @ weights)
         explained = covariance / np.maximum(spreads[bent] ** 2, 1e-12)
-        amounts = (_RANK_SQUARE_WEIGHT if view.ranked else _SCORE_SQUARE_WEIGHT) * factors[
-            basis.curved
-        ] ** 2
+        weight = _RANK_SQUARE_WEIGHT if view.ranked else _SCORE_SQUARE_WEIGHT
+        amounts = np.interp(len(bent), SQUARES_FADE, (weight, 0)) * factors[basis.curved] ** 2
         blocks.append(picking(squares, amounts) - picking(bent, amounts * explained))
     return sparse.hstack(blocks, format="csr")

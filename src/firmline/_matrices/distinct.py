@@ -33,8 +33,11 @@ class DistinctRows:
     originals: Integers
 
 
-def distinct_rows(X: Numbers, labels: Integers, weights: Floats) -> DistinctRows:
-    keys = _sort_keys(X, weights)
+def distinct_rows(
+    X: Numbers, labels: Integers, weights: Floats, places: Integers | None = None
+) -> DistinctRows:
+    """The order is the one that the rows would have with each column moved to its place."""
+    keys = _sort_keys(X, weights, places)
     order = np.lexsort((labels, keys))
     is_repeat = np.zeros(len(order), dtype=bool)
     tied = 1 + np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(labels[order]) == 0))
@@ -48,10 +51,11 @@ def distinct_rows(X: Numbers, labels: Integers, weights: Floats) -> DistinctRows
     return DistinctRows(X, labels[originals], weights, observations, merged_into, originals)
 
 
-def _sort_keys(X: Numbers, weights: Floats) -> Floats:
+def _sort_keys(X: Numbers, weights: Floats, places: Integers | None) -> Floats:
     """A fixed projection of the standardised rows, so the order ignores the columns' units."""
     moments = column_moments(X, weights / weights.sum())
-    direction = np.random.RandomState(0).uniform(1, 2, X.shape[1]) * moments.inverse_spread()
+    factors = np.random.RandomState(0).uniform(1, 2, X.shape[1])
+    direction = (factors if places is None else factors[places]) * moments.inverse_spread()
     # BLAS may round equal rows differently, depending on where they stand.
     keys: Floats = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
     return keys

@@ -37,8 +37,9 @@ def row_sums(X: Numbers, function: EntryMap) -> Floats:
 
 
 def column_sums(X: Numbers, weights: Floats, function: EntryMap) -> Floats:
+    """`weights` has a row for each of X's, and may have several columns."""
     at_zero = function(np.zeros(X.shape[1]), ALL_COLUMNS)
-    return map_entries(X, function).T @ weights + weights.sum() * at_zero
+    return map_entries(X, function).T @ weights + np.multiply.outer(at_zero, weights.sum(axis=0))
 
 
 def column_quantiles(X: Numbers, weights: Floats, levels: Floats) -> Floats:

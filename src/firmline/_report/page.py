@@ -9,12 +9,13 @@ from jinja2 import Environment, StrictUndefined
 
 from firmline import __version__
 from firmline._assessment.odds_ratios import MOST_LEVELS
-from firmline._assessment.study import Assessment, answers_of
+from firmline._assessment.study import Assessment, answers_of, pair_effect_of
 from firmline._base.types import Floats
 from firmline._base.wording import counted, percent, quoted
 from firmline._estimators.firm import table_model_of
 from firmline._report import plots, words
 from firmline._report.context import Context
+from firmline._terms.explanation import shape_text
 
 _MOST_EFFECTS = 6
 _MOST_CONFUSION_CLASSES = 12
@@ -46,6 +47,8 @@ def report_html(assessment: Assessment, context: Context) -> str:
         explanation=assessment.model.explain(),
         quality=_quality_pictures(assessment, classes),
         effects=_effect_pictures(assessment, classes),
+        shape=shape_text(assessment.model.explain()),
+        pair=_pair_pictures(assessment, classes),
         key=[
             (classes[i], colour)
             for i, colour in zip(_plotted_classes(assessment), plots.COLOURS, strict=False)
@@ -129,6 +132,30 @@ def _effect_pictures(assessment: Assessment, classes: list[str]) -> list[_Pictur
             address = plots.curve(values, lines, limit)
         pictures.append(_Picture(name, caption, address))
     return pictures
+
+
+def _pair_pictures(assessment: Assessment, classes: list[str]) -> list[_Picture]:
+    if (pair := pair_effect_of(assessment)) is None:
+        return []
+    if pair.scores.shape[2] == 1:
+        [shown] = _plotted_classes(assessment)
+        scores = pair.scores[..., 0] * (2 * shown - 1)
+    else:
+        # The class for which the lines are least parallel.
+        shown = int(np.argmax((pair.scores - pair.scores.mean(axis=0)).var(axis=1).sum(axis=0)))
+        scores = pair.scores[..., shown]
+    lines = dict(zip(map(words.cell, pair.apart_values.tolist()), scores, strict=True))
+    values, limit = pair.across_values, 1.1 * np.abs(scores).max() or 1
+    if values.dtype == object:
+        address = plots.bars([words.cell(value) for value in values], lines, limit, pair.apart)
+    else:
+        address = plots.curve(values, lines, limit, pair.apart)
+    caption = (
+        f"The score for {quoted(classes[shown])} across {quoted(pair.across)}, at "
+        f"{len(lines)} values of {quoted(pair.apart)}. If each acted alone, the colours would "
+        "stay the same distance apart."
+    )
+    return [_Picture(f"{pair.across} with {pair.apart}", caption, address)]
 
 
 def _worth_showing(assessment: Assessment, name: str, scores: Floats) -> np.ndarray:

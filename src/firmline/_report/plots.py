@@ -32,6 +32,7 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
     # The browser draws the text, so any script shows, and a user's $ is only a dollar sign.
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -104,9 +105,13 @@ def distribution(
 
 
 @_picture
-def curve(axes: Axes, values: np.ndarray, scores: dict[str, Floats], limit: float) -> None:
+def curve(
+    axes: Axes, values: np.ndarray, scores: dict[str, Floats], limit: float, key: str = ""
+) -> None:
     for line in scores.values():
         axes.plot(values, line, marker="o" if len(values) <= 2 else None)
+    if key:
+        axes.legend(axes.lines, map(_short, scores), title=_short(key, 30))
     if values.dtype.kind == "M":
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -121,11 +126,15 @@ def curve(axes: Axes, values: np.ndarray, scores: dict[str, Floats], limit: floa
 
 
 @_picture
-def bars(axes: Axes, names: list[str], scores: dict[str, Floats], limit: float) -> None:
+def bars(
+    axes: Axes, names: list[str], scores: dict[str, Floats], limit: float, key: str = ""
+) -> None:
     axes.set_position((0.38, 0.17, 0.56, 0.79))
     height = 0.7 / len(scores)
     for place, line in enumerate(scores.values()):
         axes.barh(np.arange(len(names)) + height * (place - (len(scores) - 1) / 2), line, height)
+    if key:
+        axes.legend(axes.containers, map(_short, scores), title=_short(key, 30))
     axes.set_yticks(range(len(names)), [_short(name, 16) for name in names])
     axes.axvline(0, color=_GREY, lw=0.8)
     room = max(4 - len(names), 0) / 2

@@ -39,6 +39,13 @@ class Folds:
         # A row that stands for several observations gives up only one.
         return cls(turns, np.where(is_lone(rows), 1, 1 - 1 / rows.observations))
 
+    @classmethod
+    def by_groups(cls, rows: Rows[Any], groups: Integers) -> "Folds":
+        """Each group takes the turn of its first row."""
+        _, firsts, own = np.unique(groups, return_index=True, return_inverse=True)
+        order = np.argsort(cls.within_classes(rows).turns[firsts])
+        return cls(np.argsort(order)[own], 1.0 * is_lone(rows))
+
     def split(self, n_folds: int) -> list[Fold]:
         numbers, folds = self.turns % n_folds, list[Fold]()
         for number in np.unique(numbers):
@@ -51,9 +58,7 @@ class Folds:
 def held_out_scores(folds: Sequence[Fold], score: Callable[[Fold], Floats]) -> Floats:
     """`score` answers for a fold's held rows, along its first axis. They come back in order."""
     scores = np.concatenate([score(fold) for fold in folds])
-    ordered = np.empty_like(scores)
-    ordered[np.concatenate([fold.held for fold in folds])] = scores
-    return ordered
+    return scores[np.argsort(np.concatenate([fold.held for fold in folds]))]
 
 
 def is_lone(rows: Rows[Any]) -> Flags:

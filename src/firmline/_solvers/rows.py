@@ -81,13 +81,14 @@ class Rows(Generic[Held]):
     def with_columns(self, X: Other) -> "Rows[Other]":
         return replace(cast("Rows[Other]", self), X=X)
 
-    def merged(self, comparable: Numbers | None = None) -> Self:
+    def merged(self, comparable: Numbers | None = None, places: Integers | None = None) -> Self:
         """Distinct rows in a canonical order, which holding out and pairing rely on.
 
-        `comparable` stands in for an X that is not a matrix.
+        `comparable` stands in for an X that is not a matrix. `places` stand in for the positions
+        of its columns.
         """
         found = distinct_rows(
-            self.X if comparable is None else comparable, self.labels, self.counts
+            self.X if comparable is None else comparable, self.labels, self.counts, places
         )
         return replace(
             self,
@@ -110,12 +111,15 @@ class Rows(Generic[Held]):
             observations=self.observations[rows],
         )
 
-    def at_most(self, size: int) -> Self:
-        if len(self) <= size:
+    def sample(self, rows: Integers) -> Self:
+        """Those rows, standing for all. Every class must keep one."""
+        if len(rows) == len(self):
             return self
-        rows = stratified_rows(self.targets, size)
         share = self.share * self.observations[rows].sum() / self.n_observations
         return replace(self.take(rows), share=float(share), is_whole=False)
+
+    def at_most(self, size: int) -> Self:
+        return self if len(self) <= size else self.sample(stratified_rows(self.targets, size))
 
     def pilot(self) -> Self:
         size = pilot_size(self.X.shape[1])

@@ -23,6 +23,7 @@ class PreparedTable:
     """The rows of `source` that carry weight, and their `positions` in it.
 
     Levels and words belong to the rows in hand, so a selection learns its own `schema`.
+    `groups` number the rows that belong together, if the user said which do.
     """
 
     source: Source
@@ -30,13 +31,19 @@ class PreparedTable:
     positions: Integers
     target: str | None
     notes: list[Note]
+    groups: Integers | None = None
 
     def take(self, selection: Integers, class_weight: Any) -> "PreparedTable":
         """Those rows as a table of their own, which must have two classes."""
         rows = self.rows
         placed = weigh(rows.classes, rows.labels[selection], rows.counts[selection], class_weight)
         kept = selection[placed.X]
-        return replace(self, rows=placed.with_columns(rows.X[kept]), positions=self.positions[kept])
+        return replace(
+            self,
+            rows=placed.with_columns(rows.X[kept]),
+            positions=self.positions[kept],
+            groups=None if self.groups is None else self.groups[kept],
+        )
 
     @cached_property
     def schema(self) -> Schema:

@@ -14,6 +14,7 @@ from firmline._tables.columns.vocabulary import Vocabulary, learn_vocabulary
 
 # Rows are compared faster when dense, until most of their entries are zeros.
 _MOST_DENSE_INDICATORS = 50
+_SECONDS_PER_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,12 @@ class Schema(ColumnTypes):
             for name, span in self.indicator_slices().items()
         ]
         return np.concatenate([of_measures, *of_indicators])
+
+    def as_written(self, name: str, values: Floats) -> np.ndarray:
+        """Some values of a measure. Those of a date column become dates."""
+        if name in self.day_first:
+            return np.round(values * _SECONDS_PER_DAY).astype("datetime64[s]")
+        return values
 
     def encode(self, cells: Cells) -> Encoded:
         blocks = [sparse.csr_array((cells.measures.shape[0], 0))]

@@ -114,7 +114,7 @@ class Basis:
         with np.errstate(over="ignore"):
             scores = (entries - self.medians[columns]) / self.spreads[columns]
         scores = np.clip(scores, -self.hard_limit, self.hard_limit)
-        return scores if self.straight else scores / np.sqrt(1 + (scores / self.soft_limit) ** 2)
+        return scores if self.straight else softly_clipped(scores, self.soft_limit)
 
     def ranks(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
         """Straight between the knots, and level beyond them."""
@@ -126,6 +126,10 @@ class Basis:
 
     def _filled(self, entries: Floats, columns: Columns) -> Floats:
         return np.where(np.isnan(entries), self.medians[columns], entries)
+
+
+def softly_clipped(scores: Floats, limit: float) -> Floats:
+    return scores / np.sqrt(1 + (scores / limit) ** 2)
 
 
 def _rises(is_wide: np.ndarray) -> Floats:

@@ -14,6 +14,10 @@ from firmline._tables.schema import Encoded
 class Term(Protocol):
     """Plain data that can score rows. Scores have the shape (rows, width)."""
 
+    @property
+    def is_additive(self) -> bool:
+        """Whether its share for a column depends on that column alone."""
+
     def scores(self, encoded: Encoded) -> Floats: ...
 
     def shares(self, encoded: Encoded, owners: Numbers) -> list[Numbers]:
@@ -35,6 +39,14 @@ class Term(Protocol):
 class Formula:
     terms: list[Term]
     intercept: Floats
+
+    @property
+    def additive_terms(self) -> list[Term]:
+        return [term for term in self.terms if term.is_additive]
+
+    @property
+    def has_joint_terms(self) -> bool:
+        return not all(term.is_additive for term in self.terms)
 
     def scores(self, encoded: Encoded) -> Floats:
         scores = np.tile(self.intercept, (len(encoded), 1))

@@ -18,6 +18,7 @@ _LARGEST_SCORE = 1e300
 @dataclass(frozen=True)
 class _Coefficients:
     coef: Floats
+    is_additive = True
 
     def scaled(self, factor: float) -> Self:
         return replace(self, coef=factor * self.coef)

@@ -14,7 +14,7 @@ from firmline._tables.cells import USED, Cells, Reading
 from firmline._tables.new_cells import encode_new
 from firmline._tables.schema import Encoded, Schema
 from firmline._tables.source import Source
-from firmline._terms.formula import Formula
+from firmline._terms.formula import Formula, Term
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,43 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Gain:
+    """The log loss and the error on held-out rows, for curves alone and with interactions."""
+
+    curves_log_loss: float
+    log_loss: float
+    curves_error: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`strength` is the spread of the score that neither column accounts for by itself."""
+
+    first: str
+    second: str
+    strength: float
+
+
+@dataclass(frozen=True)
+class Interplay:
+    """Of a model with joint terms. The strongest `pairs` come first.
+
+    `averages` are additive terms that stand in for the joint ones, to give each column's average
+    effect. `means` are those effects' means over the training rows.
+    """
+
+    pairs: list[Pair]
+    averages: list[Term]
+    means: Floats
+
+
+@dataclass(frozen=True)
 class Account:
     """How a model was chosen, and what it made of its training rows.
 
     `means` and `importances` are the mean and the standard deviation of each used column's share
-    of the scores. `far_rows` were left out.
+    of the scores. `far_rows` were left out. `gain` is None unless interactions were tried.
     """
 
     choices: list[Choice]
@@ -63,6 +95,8 @@ class Account:
     means: Floats
     importances: Floats
     far_rows: list[int]
+    gain: Gain | None
+    interplay: Interplay | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +112,19 @@ class TableModel(Model):
         n_used, account = len(self.schema.of(*USED)), self.account
         if (account.means.shape, account.importances.shape) != ((n_used, self.width), (n_used,)):
             raise InputError("the importances do not match the columns and classes")
+        if (account.interplay is not None) != self.formula.has_joint_terms:
+            raise InputError("the average effects do not match the terms")
+        averaged, means = self.averaged()
+        averaged.require_fit(len(self.schema.ranges), self.schema.n_indicators, self.width)
+        if means.shape != account.means.shape:
+            raise InputError("the average effects do not match the columns and classes")
+
+    def averaged(self) -> tuple[Formula, Floats]:
+        """A formula of each column's average effect, and the means of those effects."""
+        if (interplay := self.account.interplay) is None:
+            return self.formula, self.account.means
+        terms = self.formula.additive_terms + interplay.averages
+        return Formula(terms, self.formula.intercept), interplay.means
 
     def encode(self, source: Source, reading: Reading) -> tuple[Encoded, list[Note]]:
         if self.feature_names is None:  # Then only positions can match.

@@ -6,7 +6,7 @@ Every other column is 0, where its curve is too.
 import numpy as np
 from scipy import sparse
 
-from firmline._base.types import Floats, Numbers
+from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.entries import stacked
 from firmline._tables.cells import MEASURED
 from firmline._tables.schema import Encoded, Schema
@@ -26,6 +26,13 @@ def indicator_probes(schema: Schema, name: str, *, unseen: bool = False) -> Enco
     else:
         own = sparse.eye_array(schema.vocabularies[name].width)
     return _placed(schema, own, len(schema.ranges) + schema.indicator_slices()[name].start)
+
+
+def single_indicators(schema: Schema, positions: Integers) -> Encoded:
+    """One with each of those indicators set, and a last with none."""
+    entries = (np.ones(len(positions)), (np.arange(len(positions)), positions))
+    own = sparse.csr_array(entries, shape=(len(positions) + 1, schema.n_indicators))
+    return _placed(schema, own, len(schema.ranges))
 
 
 def stacked_probes(probes: list[Encoded]) -> Encoded:

@@ -1,0 +1,1 @@
+"""The learners that let columns interact, and their blend with the curves."""

@@ -1,0 +1,192 @@
+"""A small network trained with Mixup. The folds' networks train side by side, and are averaged."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from firmline._base.types import Floats
+from firmline._learners.joint.stopping import Best
+from firmline._learners.joint.task import JointFit, Learnt, Task
+from firmline._solvers.folds import held_out_scores
+from firmline._terms.network import Network
+
+_HIDDEN = (64, 64)
+_RATE, _DECAY = 0.02, 0.05
+# Each input has a learnt scale, which decays faster, so that idle inputs fade.
+_SCALE_DECAY = 0.1
+_MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
+# Few rows for their inputs are blurred more: by these times the root of inputs ÷ rows, to a limit.
+_INPUT_NOISE, _INPUT_DROPOUT, _MOST_BLUR = 1.0, 0.45, 0.3
+_MOST_BATCH_ROWS, _N_CHECKS, _PATIENT_CHECKS = 256, 32, 7
+_STEPS_PER_AVERAGING, _AVERAGING = 4, 0.05
+# Noise is drawn once, and each step reads it from a new place.
+_SPARE_NOISE = 50_000
+_DECIMALS = 4
+
+
+class _Layers:
+    """One vector, seen as every fold's scales and then each layer's weights and biases."""
+
+    def __init__(self, n_folds: int, sizes: list[int], vector: Floats | None = None) -> None:
+        shapes = [(1, sizes[0])]
+        for before, after in pairwise(sizes):
+            shapes += [(before, after), (1, after)]
+        ends = np.cumsum([n_folds * rows * columns for rows, columns in shapes])
+        self.vector = np.zeros(ends[-1], np.float32) if vector is None else vector
+        pieces = zip(np.split(self.vector, ends[:-1]), shapes, strict=True)
+        self.scales, *rest = (piece.reshape(n_folds, *shape) for piece, shape in pieces)
+        self.weights, self.biases = rest[::2], rest[1::2]
+
+    def scaled_weights(self) -> list[Floats]:
+        return [self.weights[0] * self.scales.mT, *self.weights[1:]]
+
+    def network(self, fold: int) -> tuple[Network, Floats]:
+        """With its last layer's biases."""
+        weights, biases = (
+            [each[fold].astype(float).round(_DECIMALS) for each in layers]
+            for layers in (self.scaled_weights(), self.biases)
+        )
+        return Network(weights, [each[0] for each in biases[:-1]]), biases[-1][0]
+
+
+@dataclass(frozen=True)
+class NetworkLearner:
+    """`alpha` sets Mixup's Beta law."""
+
+    alpha: float = 0.4
+    name = "network trained with Mixup"
+
+    def learn(self, task: Task) -> JointFit:
+        root = task.n_observations**0.5
+        batch_rows = int(np.clip(3.3 * root, 16, _MOST_BATCH_ROWS))
+        steps_per_check = _STEPS_PER_AVERAGING * max(round(root / 6), 2)
+        trainer = _Trainer(task, batch_rows, self)
+        best, near = Best[tuple[Floats, Floats]](_PATIENT_CHECKS, (np.zeros(0), np.zeros(0))), None
+        for check in range(_N_CHECKS):
+            trainer.train(steps_per_check)
+            scores = trainer.held_out()
+            near = task.tuner.calibrate(scores, near)
+            state = (scores, trainer.average.vector.copy())
+            if not best.goes_on(check, near.loss * task.held_rows.n_observations, state):
+                break
+        scores, trainer.average.vector[:] = best.state
+        parts = []
+        for fold, sight in enumerate(task.fold_sights):
+            network, biases = trainer.average.network(fold)
+            parts.append(Learnt(sight, network, network.origin + biases))
+        return JointFit(parts, scores)
+
+    def residuals(self, scores: Floats, labels: Floats) -> Floats:
+        """The loss's slope in the scores, for labels that may be mixed."""
+        return (expit(scores) if scores.shape[2] == 1 else softmax(scores, axis=2)) - labels
+
+
+class _Trainer:
+    """AdamW in single precision, with a running average of the weights."""
+
+    def __init__(self, task: Task, batch_rows: int, learner: NetworkLearner) -> None:
+        self._task, self._batch_rows, self._learner = task, batch_rows, learner
+        self._random, self._n_steps = np.random.RandomState(0), 0
+        n_folds, sizes = len(task.folds), [len(task.sight.inputs), *_HIDDEN, task.targets.width]
+        self._now, self._slopes, decays = (_Layers(n_folds, sizes) for _ in range(3))
+        self._now.scales[:], self._now.biases[-1][:] = 1, task.targets.prior_scores()
+        self._now.biases[0][:] = 0.3 * self._random.standard_normal(self._now.biases[0].shape)
+        for weights, decay in zip(self._now.weights, decays.weights, strict=True):
+            weights[:] = self._random.standard_normal(weights.shape) / weights.shape[1] ** 0.5
+            decay[:] = _DECAY
+        self._now.weights[-1] *= 0.3
+        decays.scales[:] = _SCALE_DECAY
+        self._kept = 1 - _RATE * decays.vector
+        self._means, self._squares = np.zeros((2, len(self._kept)), np.float32)
+        self.average = _Layers(n_folds, sizes, self._now.vector.copy())
+        n_noises = _SPARE_NOISE + n_folds * batch_rows * sizes[0]
+        blur = min((sizes[0] / task.n_observations) ** 0.5, _MOST_BLUR)
+        self._noise = (blur * _INPUT_NOISE * self._random.standard_normal(n_noises)).astype(
+            np.float32
+        )
+        is_kept = self._random.random_sample(n_noises) > blur * _INPUT_DROPOUT
+        self._dropout = (is_kept / (1 - blur * _INPUT_DROPOUT)).astype(np.float32)
+        self._labels = task.targets.indicators().astype(np.float32)
+        self._ends = [np.cumsum(task.targets.weights[f.training] * f.fractions) for f in task.folds]
+
+    def train(self, n_steps: int) -> None:
+        random, n_draws, alpha = self._random, n_steps * self._batch_rows, self._learner.alpha
+        inputs, labels = [], []
+        for fold, sight, ends in zip(
+            self._task.folds, self._task.fold_sights, self._ends, strict=True
+        ):
+            # Evenly spaced draws give each row its fair number of turns.
+            places = (random.random_sample() + random.permutation(n_draws)) / n_draws * ends[-1]
+            rows = fold.training[np.searchsorted(ends, places)].reshape(n_steps, -1)
+            inputs.append(sight.rounded[rows])
+            labels.append(self._labels[rows])
+        shape = (n_steps, self._batch_rows, 1)
+        shares = (random.beta(alpha, alpha, shape) if alpha else np.zeros(shape)).astype(np.float32)
+        starts = random.randint(_SPARE_NOISE, size=(n_steps, 2))
+        for X, Y, share, start in zip(
+            np.stack(inputs, 1), np.stack(labels, 1), shares, starts, strict=True
+        ):
+            X += share * (X[:, ::-1] - X)
+            Y += share * (Y[:, ::-1] - Y)
+            X += self._noise[start[0] :][: X.size].reshape(X.shape)
+            X *= self._dropout[start[1] :][: X.size].reshape(X.shape)
+            self._find_slopes(X, Y)
+            self._step()
+
+    def held_out(self) -> Floats:
+        weights, sights = self.average.scaled_weights(), self._task.fold_sights
+        return held_out_scores(
+            self._task.folds,
+            lambda fold: _forward(
+                sights[fold.number].rounded[fold.held],
+                [each[fold.number] for each in weights],
+                [each[fold.number] for each in self.average.biases],
+            )[-1].astype(float),
+        )
+
+    def _find_slopes(self, X: Floats, Y: Floats) -> None:
+        now, slopes, weights = self._now, self._slopes, self._now.scaled_weights()
+        *layers, scores = _forward(X, weights, now.biases)
+        residuals = self._learner.residuals(scores, Y) / self._batch_rows
+        ones = np.ones((1, self._batch_rows), np.float32)
+        for layer in reversed(range(len(weights))):
+            np.matmul(layers[layer].mT, residuals, out=slopes.weights[layer])
+            np.matmul(ones, residuals, out=slopes.biases[layer])
+            if layer:
+                # With one score, a plain product is the same and quicker.
+                product = np.multiply if residuals.shape[2] == 1 else np.matmul
+                residuals = product(residuals, weights[layer].mT)
+                residuals *= layers[layer] > 0
+        slopes.scales[:, 0] = np.einsum("fij,fij->fi", slopes.weights[0], now.weights[0])
+        slopes.weights[0] *= now.scales.mT
+
+    def _step(self) -> None:
+        self._n_steps += 1
+        now, work, n_steps = self._now.vector, self._slopes.vector, self._n_steps
+        self._means *= _MOMENTUM
+        self._means += work
+        self._squares *= _SQUARE_MOMENTUM
+        self._squares += np.square(work, out=work)
+        np.sqrt(self._squares, out=work)
+        work += 1e-7
+        np.divide(self._means, work, out=work)
+        square_total = (1 - _SQUARE_MOMENTUM**n_steps) / (1 - _SQUARE_MOMENTUM)
+        work *= _RATE * square_total**0.5 * (1 - _MOMENTUM) / (1 - _MOMENTUM**n_steps)
+        now *= self._kept
+        now -= work
+        if n_steps % _STEPS_PER_AVERAGING == 0:
+            # The average looks back over a share of the steps so far.
+            self.average.vector += (now - self.average.vector) * min(8 / n_steps + _AVERAGING, 1)
+
+
+def _forward(X: Floats, weights: list[Floats], biases: list[Floats]) -> list[Floats]:
+    """The inputs, each hidden layer's values, and the scores."""
+    layers = [X]
+    for own_weights, own_biases in zip(weights, biases, strict=True):
+        if len(layers) > 1:
+            np.maximum(layers[-1], 0, out=layers[-1])
+        layers.append(layers[-1] @ own_weights)
+        layers[-1] += own_biases
+    return layers

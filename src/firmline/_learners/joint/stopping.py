@@ -1,0 +1,24 @@
+"""Stop an iterative fit once its held-out loss no longer falls."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+State = TypeVar("State")
+
+# The least gain in summed log loss, in nats, that counts as progress.
+_WORTHWHILE = 0.1
+
+
+@dataclass
+class Best(Generic[State]):
+    """The best `state` so far, and the step that reached it."""
+
+    patience: int
+    state: State
+    step: int = 0
+    nats: float = float("inf")
+
+    def goes_on(self, step: int, nats: float, state: State) -> bool:
+        if nats < self.nats - _WORTHWHILE:
+            self.state, self.step, self.nats = state, step, nats
+        return step < self.step + self.patience

@@ -1,0 +1,174 @@
+"""Boosted trees. LightGBM grows them, and they are kept as plain data.
+
+The folds find how many rounds to take, and one fit on every row is the model.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from firmline._base.notes import Note
+from firmline._base.threads import free_threads
+from firmline._base.types import Floats, Integers
+from firmline._learners.joint.stopping import Best
+from firmline._learners.joint.task import JointFit, Learnt, Sight, Task
+from firmline._learners.knots import borders, fine_knots
+from firmline._objectives.base import Targets
+from firmline._objectives.logistic import Logistic
+from firmline._solvers.folds import held_out_scores
+from firmline._terms.basis import row_blocks
+from firmline._terms.trees import MOST_LEAVES, Tree, Trees
+
+_RATE, _MOST_RATE = 0.07, 0.3
+# Each round grows a tree for each score. The limit on trees keeps the model file small.
+_MOST_ROUNDS, _MOST_TREES = 600, 2700
+_ROUNDS_PER_CHECK, _PATIENCE = 5, 25
+# The last fit has more rows than a fold, and can use more rounds.
+_MORE_ROUNDS = 1.1
+_LEAST_LEAF_ROWS, _MOST_BINS = 5, 255
+# With fewer rows for each, threads spend longer waiting than working.
+_ROWS_PER_THREAD = 10_000
+_DECIMALS = 6
+
+_NO_LIGHTGBM = (
+    "LightGBM could not be loaded, so the model has no trees and may be less accurate. "
+    "On macOS, `brew install libomp` mends that; elsewhere, `pip install lightgbm`."
+)
+
+
+@dataclass(frozen=True)
+class _Bins:
+    """Each row's bin of each input. LightGBM sees only these, so units cannot sway it."""
+
+    borders: list[Floats]
+    numbers: Integers
+
+
+@dataclass(frozen=True)
+class TreeLearner:
+    name = "boosted trees"
+
+    def learn(self, task: Task) -> JointFit | Note | None:
+        try:
+            import lightgbm
+        except (ImportError, OSError):
+            return Note(_NO_LIGHTGBM)
+        targets, priors = task.targets, task.targets.prior_scores()
+        most_rounds = max(min(_MOST_ROUNDS, _MOST_TREES // targets.width), _ROUNDS_PER_CHECK)
+        settings = self.settings(task, most_rounds)
+        whole = _binned(task.sight, task)
+        bins = [whole, *(whole if s is task.sight else _binned(s, task) for s in task.fold_sights)]
+
+        def booster(position: int, rows: Integers, fractions: Floats | float) -> Any:
+            weights = targets.weights[rows] * fractions * task.n_observations
+            own = Targets(targets.labels[rows], weights, targets.n_classes)
+            X, own = self.training_rows(bins[position].numbers[rows].astype(np.float32), own)
+            start = np.tile(priors, (len(X), 1))
+            data = lightgbm.Dataset(X, own.labels, weight=own.weights, init_score=start.squeeze())
+            return lightgbm.Booster(settings | {"seed": position}, data)
+
+        boosters = [booster(1 + f.number, f.training, f.fractions) for f in task.folds]
+        held = [bins[1 + f.number].numbers[f.held].astype(np.float32) for f in task.folds]
+        loss, scores = Logistic(task.tuner.rows.targets), np.tile(priors, (len(task.held), 1))
+        best = Best(_PATIENCE, scores)
+        for rounds in range(_ROUNDS_PER_CHECK, most_rounds + 1, _ROUNDS_PER_CHECK):
+            scores = scores + held_out_scores(
+                task.folds,
+                lambda fold: self._advanced(boosters[fold.number], held[fold.number]),
+            )
+            nats = loss.evaluate(scores).value * task.held_rows.n_observations
+            if not best.goes_on(rounds, nats, scores):
+                break
+        boosters.clear()
+        final = booster(0, np.arange(len(targets.labels)), 1.0)
+        for _ in range(int(_MORE_ROUNDS * best.step)):
+            self.grow(final)
+        trees = _trees(final.dump_model()["tree_info"], whole, targets.width)
+        if not trees:
+            return None
+        origin = priors.copy()
+        for tree in trees:
+            origin[tree.score] += np.average(tree.values, weights=tree.sizes)
+        return JointFit([Learnt(task.sight, Trees(trees, targets.width), origin)], best.state)
+
+    def settings(self, task: Task, most_rounds: int) -> dict[str, Any]:
+        n_rows, width = len(task.targets.labels), task.targets.width
+        return {
+            "objective": "binary" if width == 1 else "multiclass",
+            "num_class": width,
+            "learning_rate": min(_RATE * max(_MOST_ROUNDS / most_rounds / 2, 1), _MOST_RATE),
+            "num_leaves": int(np.clip(round(2 * task.n_observations**0.25), 4, MOST_LEAVES)),
+            # A merged row may stand for several observations.
+            "min_data_in_leaf": int(np.ceil(_LEAST_LEAF_ROWS * n_rows / task.n_observations)),
+            "feature_fraction": 0.6,
+            "bagging_fraction": 0.8,
+            "bagging_freq": 1,
+            "lambda_l2": 2,
+            "num_threads": min(free_threads(), 1 + n_rows // _ROWS_PER_THREAD),
+            "deterministic": True,
+            "force_col_wise": True,
+            "max_bin": _MOST_BINS,
+            "min_data_in_bin": 1,
+            "feature_pre_filter": False,
+            "metric": "none",
+            "verbosity": -1,
+        }
+
+    def training_rows(self, X: Floats, targets: Targets) -> tuple[Floats, Targets]:
+        return X, targets
+
+    def grow(self, booster: Any) -> None:
+        booster.update()
+
+    def _advanced(self, booster: Any, X: Floats) -> Floats:
+        """Take some more rounds, and give what they add to the rows' scores."""
+        start = booster.current_iteration()
+        for _ in range(_ROUNDS_PER_CHECK):
+            self.grow(booster)
+        if booster.current_iteration() == start:  # No split was worth making.
+            return np.zeros((len(X), booster.num_model_per_iteration()))
+        added = booster.predict(X, start, _ROUNDS_PER_CHECK, raw_score=True, num_threads=1)
+        return added.reshape(len(X), -1)
+
+
+def _binned(sight: Sight, task: Task) -> _Bins:
+    most = int(np.clip(1.6 * task.n_observations**0.5, 16, _MOST_BINS))
+    weights = task.held_rows.targets.weights
+    own = [borders(fine_knots(values, weights, most)[0]) for values in sight.exact(task.held).T]
+    numbers = np.empty((len(sight.encoded), len(own)), np.uint8)
+    for rows in row_blocks(sight.encoded.measures):
+        for position, values in enumerate(sight.exact(rows).T):
+            numbers[rows, position] = np.searchsorted(own[position], values)
+    return _Bins(own, numbers)
+
+
+def _trees(dumped: list[dict[str, Any]], bins: _Bins, width: int) -> list[Tree]:
+    trees = []
+    for position, entry in enumerate(dumped):
+        splits: dict[int, tuple[int, int, float]] = {}
+        leaves: dict[int, tuple[float, int]] = {}
+        if entry["num_leaves"] > 1:
+            _gather(entry["tree_structure"], bins, splits, leaves)
+            by_split = zip(*(splits[split] for split in sorted(splits)), strict=True)
+            by_leaf = zip(*(leaves[leaf] for leaf in sorted(leaves)), strict=True)
+            columns: list[list[Any]] = [list(column) for column in (*by_split, *by_leaf)]
+            trees.append(Tree(position % width, *columns))
+    return trees
+
+
+def _gather(
+    node: dict[str, Any],
+    bins: _Bins,
+    splits: dict[int, tuple[int, int, float]],
+    leaves: dict[int, tuple[float, int]],
+) -> int:
+    """Record a node and all below it. The result is the leaf that it was before any split."""
+    if "leaf_index" in node:
+        leaves[node["leaf_index"]] = round(node["leaf_value"], _DECIMALS), node["leaf_count"] or 1
+        return int(node["leaf_index"])
+    leaf, position = _gather(node["left_child"], bins, splits, leaves), node["split_feature"]
+    _gather(node["right_child"], bins, splits, leaves)
+    threshold = float(bins.borders[position][int(node["threshold"])])
+    splits[node["split_index"]] = leaf, position, threshold
+    return leaf

@@ -1,0 +1,77 @@
+"""Curves of any shape, each drawn straight between its own knots and level beyond them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Numbers
+from firmline._matrices.entries import dense
+from firmline._tables.schema import Encoded
+from firmline._terms.formula import Term
+
+
+@dataclass(frozen=True)
+class Bend:
+    """Several curves of one measure. `heights` has a row for each knot, and `gap` is one more."""
+
+    measure: int
+    knots: Floats
+    heights: Floats
+    gap: Floats
+
+    def __post_init__(self) -> None:
+        if self.knots.ndim != 1 or not len(self.knots) or (np.diff(self.knots) <= 0).any():
+            raise InputError("a curve's knots are out of order")
+        if self.gap.ndim != 1 or self.heights.shape != (len(self.knots), len(self.gap)):
+            raise InputError("a curve's heights do not match its knots")
+
+    def at(self, values: Floats) -> Floats:
+        # Places among the knots are safe to interpolate, however close two knots are.
+        places = np.interp(values, self.knots, np.arange(len(self.knots)))
+        is_gap = np.isnan(values)
+        below = np.where(is_gap, 0, places).astype(int)
+        rises = np.diff(self.heights, axis=0, append=self.heights[-1:])
+        heights = self.heights[below] + (places - below)[:, None] * rises[below]
+        heights[is_gap] = self.gap
+        return heights
+
+    def of(self, encoded: Encoded) -> Floats:
+        return self.at(dense(encoded.measures[:, [self.measure]])[:, 0])
+
+    def through_zero(self) -> Self:
+        """Moved to be 0 at 0, as every additive term is."""
+        origin = self.at(np.zeros(1))[0]
+        return replace(self, heights=self.heights - origin, gap=self.gap - origin)
+
+    def mixed(self, matrix: Floats) -> Self:
+        return replace(self, heights=self.heights @ matrix, gap=self.gap @ matrix)
+
+
+@dataclass(frozen=True)
+class Bends:
+    """Each bend has a curve for each score."""
+
+    bends: list[Bend]
+    is_additive = True
+
+    def scores(self, encoded: Encoded) -> Floats:
+        return sum((bend.of(encoded) for bend in self.bends[1:]), self.bends[0].of(encoded))
+
+    def shares(self, encoded: Encoded, owners: Numbers) -> list[Numbers]:
+        heights = np.stack([bend.of(encoded) for bend in self.bends], axis=2)
+        own = owners[[bend.measure for bend in self.bends]]
+        return [sparse.csr_array(part) @ own for part in heights.transpose(1, 0, 2)]
+
+    def scaled(self, factor: float) -> "Bends":
+        return Bends([bend.mixed(factor * np.eye(len(bend.gap))) for bend in self.bends])
+
+    def joined(self, other: Term) -> None:
+        return None
+
+    def fits(self, n_measures: int, n_indicators: int, width: int) -> bool:
+        return bool(self.bends) and all(
+            0 <= bend.measure < n_measures and len(bend.gap) == width for bend in self.bends
+        )
