@@ -91,6 +91,7 @@ def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, end
     monkeypatch.setattr(files, "_ASSESSED_ROWS", 300)
     frame = write_parts(3000, ending)
     fit = ["fit", f"parts/*.{ending}", "--target", "outcome", "--drop", "c", "--json"]
+    fit.append("--no-interactions")  # Those come from the pilot alone.
     outcome = firmline(*fit, "--scheduler", cluster.scheduler_address)
     assert outcome.code == 0, outcome.err
     summary = json.loads(outcome.out)

@@ -334,6 +334,8 @@ def test_scores_take_the_label_types_of_pandas(dtype):
     assert model.score(lazy[["x"]], lazy["y"]) == pytest.approx(expected)
 
 
+# The rows may come in another order on each pass, and the fit then cannot settle.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_labels_that_miss_the_shuffle_of_their_rows_get_a_warning():
     X, y = blobs(200, 1)
     frame = pd.DataFrame({"x": X[:, 0], "y": y, "key": np.arange(200) * 7 % 50})
