@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from firmline._base.extras import MissingExtraError as _MissingExtraError
 
 if TYPE_CHECKING:
+    from firmline._assessment.assess import assess
+    from firmline._assessment.assessment import Assessment
     from firmline._assessment.certificate import Certificate
     from firmline._assessment.certify import certify
+    from firmline._assessment.evaluation import Evaluation
     from firmline._assessment.separation import Separation, check_separation
-    from firmline._assessment.study import Assessment, assess
     from firmline._base.notes import TableWarning
     from firmline._estimators.firm import FirmClassifier
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from firmline._formats.export import to_onnx
     from firmline._formats.model_file import load, save
     from firmline._objectives.mixing import Mixing
+    from firmline._terms.drift import Drift
+    from firmline._workflow.evaluate import check_drift, evaluate
     from firmline._workflow.report import Report, report
 
 __version__ = "0.1.0"
@@ -26,6 +30,8 @@ __all__ = [
     "Assessment",
     "BaLaBoostClassifier",
     "Certificate",
+    "Drift",
+    "Evaluation",
     "FirmClassifier",
     "MaskMixupClassifier",
     "Mixing",
@@ -36,7 +42,9 @@ __all__ = [
     "TableWarning",
     "assess",
     "certify",
+    "check_drift",
     "check_separation",
+    "evaluate",
     "load",
     "report",
     "save",
@@ -45,9 +53,11 @@ __all__ = [
 
 # Names load on first use, so that `firmline --help` does not wait for scikit-learn.
 _HOMES = {
-    "Assessment": "_assessment.study",
+    "Assessment": "_assessment.assessment",
     "BaLaBoostClassifier": "_estimators.laplace",
     "Certificate": "_assessment.certificate",
+    "Drift": "_terms.drift",
+    "Evaluation": "_assessment.evaluation",
     "FirmClassifier": "_estimators.firm",
     "MaskMixupClassifier": "_estimators.masking",
     "Mixing": "_objectives.mixing",
@@ -56,9 +66,11 @@ _HOMES = {
     "RobuCoPClassifier": "_estimators.laplace",
     "Separation": "_assessment.separation",
     "TableWarning": "_base.notes",
-    "assess": "_assessment.study",
+    "assess": "_assessment.assess",
     "certify": "_assessment.certify",
+    "check_drift": "_workflow.evaluate",
     "check_separation": "_assessment.separation",
+    "evaluate": "_workflow.evaluate",
     "load": "_formats.model_file",
     "report": "_workflow.report",
     "save": "_formats.model_file",

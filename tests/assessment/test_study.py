@@ -8,8 +8,8 @@ from scipy import special, stats
 from sklearn import metrics
 
 from firmline import FirmClassifier, assess, certify
-from firmline._assessment.performance import wilson_interval
-from firmline._assessment.resampling import _deal_folds
+from firmline._assessment.answers import wilson_interval
+from firmline._assessment.splits import dealt_splits
 from firmline._tables import prepared, schema
 from tests.support import blobs
 
@@ -60,7 +60,7 @@ def test_wilson_intervals_match_scipy(n_errors):
 def test_wide_noise_is_not_flattered():
     assessment = assess(*blobs(40, 500, gap=0))
     assert assessment.performance.error.high > 0.5
-    assert kinds(assessment) == {"guessing", "separation"}
+    assert kinds(assessment) == {"guessing", "separation", "events"}
 
 
 def test_groups_stop_a_subject_from_giving_itself_away():
@@ -156,8 +156,8 @@ def test_guessing_on_coin_tosses_is_estimated_near_a_half(is_balanced):
     generator, errors = np.random.default_rng(0), []
     for _ in range(1000):
         y = generator.permutation(40) % 2 if is_balanced else generator.integers(2, size=40)
-        folds = _deal_folds(y, np.arange(40), 10)
-        errors.append(np.mean([y[folds == k] != (y[folds != k].mean() > 0.5) for k in range(10)]))
+        splits = dealt_splits(y, np.arange(40), 10)
+        errors.append(np.mean([y[s.tested] != (y[s.training].mean() > 0.5) for s in splits]))
     # Stratified folds give 0.44. Some bias is left from tosses that balance exactly.
     assert np.mean(errors) == pytest.approx(0.5, abs=0.03)
 

@@ -91,7 +91,6 @@ def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, end
     monkeypatch.setattr(files, "_ASSESSED_ROWS", 300)
     frame = write_parts(3000, ending)
     fit = ["fit", f"parts/*.{ending}", "--target", "outcome", "--drop", "c", "--json"]
-    fit.append("--no-interactions")  # Those come from the pilot alone.
     outcome = firmline(*fit, "--scheduler", cluster.scheduler_address)
     assert outcome.code == 0, outcome.err
     summary = json.loads(outcome.out)
@@ -103,7 +102,7 @@ def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, end
     assert (summary["columns"], summary["classes"]) == (whole["columns"], ["fine", "ill"])
     assert summary["error"]["low"] < whole["error"]["estimate"] < summary["error"]["high"]
     found, expected = (load(m).decision_function(frame) for m in (summary["model"], "whole.json"))
-    assert np.corrcoef(found, expected)[0, 1] > 0.99
+    assert np.corrcoef(found, expected)[0, 1] > 0.97  # Bends and trees see only the pilot.
 
 
 RETYPINGS = {

@@ -15,7 +15,7 @@ from firmline._tables.cells import Reading
 from firmline._tables.columns.dates import DateText
 from firmline._tables.columns.numbers import NumberText
 from firmline._tables.inference import type_cells
-from firmline._tables.new_cells import encode_new
+from firmline._tables.new_cells import read_new
 from firmline._tables.schema import learn_schema
 from firmline._tables.source import as_source, stack_sources
 
@@ -28,8 +28,8 @@ def infer(columns, **reading):
 
 
 def encode(schema, source):
-    encoded, notes = encode_new(schema, source, Reading())
-    return SimpleNamespace(**vars(encoded), notes=[note.text for note in notes])
+    cells, notes = read_new(schema, source, Reading())
+    return SimpleNamespace(**vars(schema.encode(cells)), notes=[note.text for note in notes])
 
 
 def read(schema, columns):

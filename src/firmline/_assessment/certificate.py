@@ -33,6 +33,10 @@ class Certificate:
         posterior for each row. It does not cover `model`.
     kl : float or None
         For "pac-bayes": the posterior's divergence from the prior, in nats.
+    sensitivity_bound, specificity_bound : float or None
+        For "holdout" with two classes and no `unlabelled` rows: lower bounds on the shares of the
+        positive and of the other class that `model` gets right. Each fails with probability at
+        most `delta`, by itself.
     """
 
     model: Any
@@ -45,6 +49,8 @@ class Certificate:
     disagreement_bound: float | None = None
     gibbs_bound: float | None = None
     kl: float | None = None
+    sensitivity_bound: float | None = None
+    specificity_bound: float | None = None
 
     @property
     def is_informative(self) -> bool:

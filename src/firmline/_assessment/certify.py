@@ -14,12 +14,12 @@ from firmline._assessment.subjects import Subject, subject_for
 from firmline._base.arguments import require_in_memory
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, warn_of
-from firmline._base.types import Integers
+from firmline._base.types import Flags, Integers
 from firmline._base.wording import percent
 from firmline._estimators.firm import FirmClassifier
 from firmline._estimators.laplace import RobuCoPClassifier
 from firmline._tables.labels import lookalike_notes
-from firmline._tables.prepared import number_groups
+from firmline._tables.side_columns import number_groups
 
 # Above this share of copies, the rows cannot pass for independent.
 _MANY_COPIES = 0.15
@@ -98,7 +98,7 @@ def certify(
             "Use method='holdout', which covers any number."
         )
     numbers = None if groups is None else number_groups(groups, len(truth))
-    split = random_split(subject, numbers, random_state)
+    split = random_order(subject, numbers, random_state)
     if method == "pac-bayes":
         found = certify_pac_bayes(X, classes, truth, split.ranks, split.copies, delta, unlabelled)
     else:
@@ -108,7 +108,7 @@ def certify(
 
 
 @dataclass(frozen=True)
-class Split:
+class RandomOrder:
     """`ranks` numbers each row's group, in a random order that the data had no part in.
 
     `copies` has a number that the copies of a row share, if there are too many to ignore.
@@ -128,7 +128,7 @@ class Split:
         return [Note(text)]
 
 
-def random_split(subject: Subject, groups: Integers | None, random_state: Any = 0) -> Split:
+def random_order(subject: Subject, groups: Integers | None, random_state: Any = 0) -> RandomOrder:
     copies = None
     if groups is None:
         groups, copies = np.arange(len(subject.truth)), subject.copies()
@@ -136,12 +136,14 @@ def random_split(subject: Subject, groups: Integers | None, random_state: Any = 
     if groups.max() == 0:
         raise InputError("All the rows are in one group, and a certificate needs at least two.")
     # The split must not look at the labels, so it is not stratified.
-    return Split(check_random_state(random_state).permutation(groups.max() + 1)[groups], copies)
+    return RandomOrder(
+        check_random_state(random_state).permutation(groups.max() + 1)[groups], copies
+    )
 
 
 def certify_holdout(
     subject: Subject,
-    split: Split,
+    split: RandomOrder,
     delta: float = 0.05,
     test_size: float = 0.3,
     unlabelled: Any = None,
@@ -159,15 +161,28 @@ def certify_holdout(
     model = subject.fit(training)
     mistakes = 1.0 * (subject.predict(model, tested) != subject.classes[truth[tested]])
     test_delta = delta if unlabelled is None else delta / 2
-    bound = error_bound(mistakes, ranks[tested], test_delta)
-    if copies is not None:
+    is_new = (
+        np.ones(len(tested), bool) if copies is None else ~np.isin(copies[tested], copies[training])
+    )
+
+    def bound_among(rows: Flags) -> float:
+        found = error_bound(mistakes[rows], ranks[tested][rows], test_delta) if rows.any() else 1.0
+        if copies is None:
+            return found
         # The larger of the two holds whether equal rows are copies or separate cases.
-        is_new = ~np.isin(copies[tested], copies[training])
-        n_tested = len(np.unique(copies[tested][is_new]))
+        rows = rows & is_new
         on_new = (
-            error_bound(mistakes[is_new], copies[tested][is_new], test_delta) if n_tested else 1
+            error_bound(mistakes[rows], copies[tested][rows], test_delta) if rows.any() else 1.0
         )
-        bound = max(bound, float(on_new))
+        return max(found, on_new)
+
+    bound, by_class = bound_among(np.ones(len(tested), bool)), dict[str, float]()
+    if copies is not None:
+        n_tested = len(np.unique(copies[tested][is_new]))
+    if len(subject.classes) == 2 and unlabelled is None:
+        is_positive = truth[tested] == subject.positive
+        by_class["sensitivity_bound"] = 1 - bound_among(is_positive)
+        by_class["specificity_bound"] = 1 - bound_among(~is_positive)
     disagreement = None
     if unlabelled is not None:
         tested_model, model = model, subject.fit(every_row)
@@ -175,7 +190,9 @@ def certify_holdout(
         disagreement = clopper_pearson(int((before != after).sum()), len(after), delta / 2)
         bound = min(bound + disagreement, 1.0)
     seen = float(group_means(mistakes, ranks[tested]).mean())
-    return Certificate(model, bound, delta, "holdout", n_tested, seen, guessing_error, disagreement)
+    return Certificate(
+        model, bound, delta, "holdout", n_tested, seen, guessing_error, disagreement, **by_class
+    )
 
 
 def _copied_share(copies: Integers) -> float:

@@ -1,4 +1,4 @@
-"""What is wrong with a table, or with the model of it, in sentences."""
+"""What is wrong with a table's rows and classes, in sentences."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -6,10 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from firmline._assessment.performance import Performance
 from firmline._assessment.separation import Separation
 from firmline._base.types import Floats, Integers
-from firmline._base.wording import counted, listed, percent, percent_span, quoted
+from firmline._base.wording import counted, listed, quoted
 from firmline._matrices.distinct import distinct_rows
 from firmline._matrices.entries import dense, side_by_side
 from firmline._tables.cells import MEASURED
@@ -26,8 +25,10 @@ class Finding:
     """One warning. `rows` are the positions in X of the rows that it is about, if any."""
 
     kind: Literal[
-        "leak", "duplicates", "contradictions", "redundant", "rare", "separation", "guessing"
-    ]
+        "leak", "duplicates", "contradictions", "redundant", "rare", "separation", "guessing",
+        "calibration", "events", "positive", "threshold", "time", "gaps", "identifier", "code",
+        "placeholder", "drift",
+    ]  # fmt: skip
     text: str
     rows: list[int] = field(default_factory=list, repr=False)
 
@@ -129,18 +130,3 @@ def structure(separation: Separation) -> list[Finding]:
             Finding("separation", f"{separation.finding()} firmline's fit stays finite.")
         )
     return findings
-
-
-def beats_guessing(performance: Performance) -> bool:
-    return performance.error.high < performance.guessing_error
-
-
-def guessing(performance: Performance) -> list[Finding]:
-    if beats_guessing(performance):
-        return []
-    text = (
-        "The model is no better than guessing the commonest class, as far as these rows can show: "
-        f"guessing gets {percent(performance.guessing_error)} wrong, and the model "
-        f"{percent_span(performance.error.low, performance.error.high)}."
-    )
-    return [Finding("guessing", text)]

@@ -1,22 +1,17 @@
 """Each column's effect on the odds of a class, with a bootstrap interval.
 
 The effects are those of the fitted, penalised model, so they are shrunk towards 1 and say what
-predicts, not what causes. The bootstrap reweights whole groups of rows and refits one
-member of the curves at its chosen penalty, each member as often as its weight says. Where columns
-interact, a ratio is the whole model's average effect, and its interval is as wide as the curves'.
+predicts, not what causes. Where columns interact, a ratio is the whole model's average effect.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
-from firmline._base.threads import row_threads
-from firmline._base.types import Floats, Integers
-from firmline._learners.learner import Features
+from firmline._assessment.bootstrap import Bootstrap
+from firmline._base.types import Floats
 from firmline._learners.table_fit import TableFit
 from firmline._matrices.entries import column_quantiles
-from firmline._solvers.minimise import stratified_rows
 from firmline._tables.cells import MEASURED
 from firmline._tables.columns.dates import days_as_text
 from firmline._tables.prepared import PreparedTable
@@ -28,8 +23,6 @@ from firmline._terms.probes import indicator_probes, number_probes, stacked_prob
 
 MOST_COLUMNS = 100
 MOST_LEVELS = 10
-_MOST_ROWS = 5000
-_RESAMPLES = 50
 
 
 @dataclass(frozen=True)
@@ -49,11 +42,9 @@ class OddsRatio:
     high: float
 
 
-def odds_ratios(
-    fit: TableFit, table: PreparedTable, decision: Decision, groups: Integers
-) -> list[OddsRatio]:
+def odds_ratios(fit: TableFit, decision: Decision, resampled: Bootstrap) -> list[OddsRatio]:
     """For the most important columns in order, and the commonest levels of each category."""
-    described, probes, references = [], [], []
+    table, described, probes, references = fit.table, [], [], []
     for name in list(explanation_of(fit.model).importance)[:MOST_COLUMNS]:
         if name not in table.schema.vocabularies:
             values, own = _compared(table, name)
@@ -68,9 +59,7 @@ def odds_ratios(
         return decision.sign * np.subtract(*np.split(formula.scores(both)[:, 0], 2))
 
     logs = log_ratios(fit.model.averaged()[0])
-    refits, scale = _refits(fit, table, groups)
-    errors = scale * np.std([log_ratios(formula) for formula in refits], axis=0, ddof=1)
-    margins = stats.t.ppf(0.975, _RESAMPLES - 1) * errors
+    margins = resampled.margins(log_ratios)
     numbers = np.exp(np.clip(np.c_[logs, logs - margins, logs + margins], -700, 700)).tolist()
     return [OddsRatio(*about, *figures) for about, figures in zip(described, numbers, strict=True)]
 
@@ -92,22 +81,3 @@ def _compared(table: PreparedTable, name: str) -> tuple[list[float | str | None]
     show = days_as_text if name in schema.day_first else float
     shown = [None if np.isnan(value) else show(value) for value in values]
     return shown, number_probes(schema, name, values)
-
-
-def _refits(fit: TableFit, table: PreparedTable, groups: Integers) -> tuple[list[Formula], float]:
-    """The bootstrap's fits, and the factor from their spread to that of a fit on all the rows."""
-    near = np.flatnonzero(~fit.blend.is_far)
-    chosen = near[stratified_rows(table.rows.targets.take(near), _MOST_ROWS)]
-    groups = np.unique(groups[chosen], return_inverse=True)[1]
-    rows = table.rows.with_columns(Features(table.encoded, fit.blend.curves.basis)).take(chosen)
-    ingredients = fit.blend.curves.ingredients
-    shares = np.cumsum([each.choice.weight for each in ingredients])
-    turns = np.searchsorted(shares, (np.arange(_RESAMPLES) + 0.5) / _RESAMPLES).tolist()
-    # Exponential weights (Rubin's bootstrap) never lose a class, however rare.
-    draws = np.random.default_rng(0).exponential(size=(_RESAMPLES, groups.max() + 1))
-    with row_threads():
-        refit = {turn: ingredients[turn].refitter(rows) for turn in set(turns)}
-        formulas = [refit[turn](draw[groups]) for turn, draw in zip(turns, draws, strict=True)]
-    # A subsample of rows that are mostly their own groups varies more than all of them would.
-    is_by_row = groups.max() + 1 > 0.9 * len(chosen)
-    return formulas, (len(chosen) / len(near)) ** 0.5 if is_by_row else 1

@@ -1,34 +1,20 @@
 """Measures of a classifier, from its answers on rows it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import stats
-from sklearn.metrics import roc_auc_score
 
+from firmline._assessment.answers import Answers, Interval
+from firmline._assessment.ranking import Catch, Sweep, area_under_curve
+from firmline._assessment.reliability import Reliability, reliability
+from firmline._assessment.thresholds import USUAL_THRESHOLDS, Cut, cuts
 from firmline._base.display import notebook_html
-from firmline._base.types import Flags, Floats, Integers
 from firmline._base.wording import percent, percent_span
 from firmline._terms.decision import Decision
 
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate of a share, with its 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Answers:
-    """True and predicted classes, as positions among the model's, and log probabilities."""
-
-    truth: Integers
-    predicted: Integers
-    log_probabilities: Floats
+# Skill has two tests, and the ranking's takes half of the false claims that are allowed.
+_SKILLED_Z = 2.6
 
 
 @dataclass(frozen=True)
@@ -47,17 +33,25 @@ class Detection:
 class Performance:
     """`confusion` has a row per true class. `auc` averages each class against the rest.
 
-    `guessing_error` is the error of always naming the commonest class. `detection` is None
-    for more than two classes.
+    `guessing_error` is the error of always naming the commonest class. `has_skill` says that the
+    ranking or the probabilities clearly beat the classes' base rates. `detection`, `thresholds` and
+    `gains` need two classes. What needs probabilities is None for a model without them.
     """
 
     error: Interval
     guessing_error: float
     balanced_accuracy: float
     auc: float | None
-    log_loss: float
+    log_loss: float | None
     confusion: list[list[int]]
     detection: Detection | None
+    auc_interval: Interval | None
+    average_precision: float | None
+    brier: float | None
+    calibration: Reliability | None
+    has_skill: bool
+    thresholds: list[Cut] = field(repr=False)
+    gains: list[Catch] = field(repr=False)
 
     def _repr_html_(self) -> str:
         def shown(share: Interval) -> str:
@@ -68,7 +62,9 @@ class Performance:
             ("Error of guessing", percent(self.guessing_error)),
             ("Balanced accuracy", percent(self.balanced_accuracy)),
             ("AUC", self.auc),
+            ("Average precision", self.average_precision),
             ("Log loss", self.log_loss),
+            ("Brier score", self.brier),
         ]
         if detection := self.detection:
             rows += [
@@ -79,68 +75,55 @@ class Performance:
         return notebook_html("", ("Measure", "Value (95% interval)"), rows)
 
 
-def measure(
-    answers: Answers, classes: np.ndarray, decision: Decision, worth: float = 1
-) -> Performance:
-    """`worth` is the share of an independent row that each answer counts for."""
-    n_rows, n_classes = answers.log_probabilities.shape
-    cells = answers.truth * n_classes + answers.predicted
-    confusion = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
-    counts = confusion.sum(axis=1)
-    present = np.flatnonzero(counts)
-    areas = [
-        roc_auc_score(answers.truth == label, answers.log_probabilities[:, label])
-        for label in (present if len(present) > 1 else [])
-    ]
+def measure(answers: Answers, classes: np.ndarray, decision: Decision) -> Performance:
+    n_classes, shares = len(classes), answers.class_shares
+    cells = np.bincount(
+        answers.truth * n_classes + answers.predicted, answers.weights, n_classes**2
+    )
+    confusion, present = cells.reshape(n_classes, n_classes), np.flatnonzero(shares)
+    error, area = answers.share(answers.predicted != answers.truth), area_under_curve(answers)
+    assert error is not None
+    is_binary, is_stated = n_classes == 2, answers.has_probabilities
+    labels = [] if area is None else [decision.positive] if is_binary else present.tolist()
+    sweeps = [Sweep.of(answers, label) for label in labels]
+    levels = [*USUAL_THRESHOLDS, decision.threshold or 0.5]
     return Performance(
-        error=wilson_interval(1 - confusion.trace() / n_rows, worth * n_rows),
-        guessing_error=float(1 - counts.max() / n_rows),
-        balanced_accuracy=float(np.mean(confusion.diagonal()[present] / counts[present])),
-        auc=float(np.mean(areas)) if areas else None,
-        log_loss=float(-answers.log_probabilities[np.arange(n_rows), answers.truth].mean()),
-        confusion=confusion.tolist(),
-        detection=_detection(confusion, classes.tolist(), decision, worth)
-        if n_classes == 2
+        error=error,
+        guessing_error=float(1 - shares.max()),
+        balanced_accuracy=float(np.mean(confusion.diagonal()[present] / confusion[present].sum(1))),
+        auc=None if area is None else area.estimate,
+        log_loss=answers.mean(answers.losses) if is_stated else None,
+        confusion=confusion.round().astype(int).tolist(),
+        detection=_detection(answers, classes.tolist(), decision) if is_binary else None,
+        auc_interval=area,
+        average_precision=float(np.mean([s.average_precision() for s in sweeps]))
+        if sweeps
         else None,
+        brier=_brier(answers) if is_stated else None,
+        calibration=reliability(answers, decision.positive) if is_stated else None,
+        has_skill=area is not None and (area.low > 0.5 or _beats_base_rates(answers)),
+        thresholds=cuts(answers, decision.positive, levels) if is_binary and is_stated else [],
+        gains=sweeps[0].gains() if is_binary and sweeps else [],
     )
 
 
-def _detection(
-    confusion: Integers, classes: list[Any], decision: Decision, worth: float
-) -> Detection:
-    positive, threshold = decision.positive, decision.threshold
-
-    def share(label: int, counts: Integers) -> Interval | None:
-        total = int(counts.sum())
-        return wilson_interval(counts[label] / total, worth * total) if total else None
-
-    order = (positive, 1 - positive)
-    return Detection(
-        classes[positive],
-        0.5 if threshold is None else threshold,
-        *(share(label, confusion[label]) for label in order),
-        *(share(label, confusion[:, label]) for label in order),
+def _detection(answers: Answers, classes: list[Any], decision: Decision) -> Detection:
+    is_right = answers.predicted == answers.truth
+    is_positive, is_flagged = (
+        each == decision.positive for each in (answers.truth, answers.predicted)
     )
+    among = (is_positive, ~is_positive, is_flagged, ~is_flagged)
+    shares = (answers.share(is_right, rows) for rows in among)
+    return Detection(classes[decision.positive], decision.threshold or 0.5, *shares)
 
 
-def row_worth(mistakes: Flags, groups: Integers) -> float:
-    """The share of an independent row that each counts for, if a group's rows err together."""
-    sizes, n_rows = np.bincount(groups), len(groups)
-    # A whole group as one row is the most that dependence can cost.
-    least = n_rows / float(sizes @ sizes)
-    residuals = np.bincount(groups, mistakes - mistakes.mean())
-    if len(sizes) < 2 or not residuals.any():
-        return least
-    design_effect = (
-        len(sizes) / (len(sizes) - 1) * (residuals @ residuals) / (n_rows * mistakes.var())
-    )
-    few_groups = (stats.t.ppf(0.975, len(sizes) - 1) / stats.norm.ppf(0.975)) ** 2
-    return float(np.clip(1 / (design_effect * few_groups), least, 1))
+def _brier(answers: Answers) -> float:
+    """Summed over the classes. For two, half of that, as is the custom."""
+    chances = np.exp(answers.log_probabilities)
+    squares = 1 - 2 * np.exp(-answers.losses) + (chances**2).sum(axis=1)
+    return max(answers.mean(squares), 0) / (2 if chances.shape[1] == 2 else 1)
 
 
-def wilson_interval(share: float, n_rows: float) -> Interval:
-    pull = stats.norm.ppf(0.975) ** 2 / n_rows
-    middle = (share + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    low, high = np.clip([min(middle - half, share), max(middle + half, share)], 0, 1).tolist()
-    return Interval(float(share), low, high)
+def _beats_base_rates(answers: Answers) -> bool:
+    saved = -np.log(answers.class_shares[answers.truth]) - answers.losses
+    return answers.has_probabilities and answers.z_score(saved) > _SKILLED_Z

@@ -1,202 +1,220 @@
 """Fit a model, and say how good it is and what is wrong with its table."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from firmline._assessment import findings
+from firmline._assessment import cautions, findings
+from firmline._assessment.assessment import Assessment, Workings, workings_of
+from firmline._assessment.bootstrap import bootstrap
 from firmline._assessment.certificate import Certificate
-from firmline._assessment.certify import certify_holdout, random_split
+from firmline._assessment.certify import certify_holdout, random_order
+from firmline._assessment.cohort import describe_cohort
+from firmline._assessment.column_findings import column_findings, gap_counts
 from firmline._assessment.columns import plain_matrix
-from firmline._assessment.findings import Finding
-from firmline._assessment.odds_ratios import OddsRatio, odds_ratios
-from firmline._assessment.pair_effect import PairEffect, strongest_pair
-from firmline._assessment.performance import Answers, Performance
-from firmline._assessment.resampling import Progress, cross_validate, fold_count
-from firmline._assessment.separation import Separation, find_separation
-from firmline._assessment.subjects import TableSubject
-from firmline._assessment.suspects import Suspects, find_suspects
-from firmline._base.display import notebook_html
+from firmline._assessment.odds_ratios import odds_ratios
+from firmline._assessment.pair_effect import strongest_pair
+from firmline._assessment.performance import measure
+from firmline._assessment.plan import Plan, Wishes, plan_for
+from firmline._assessment.portraits import portraits
+from firmline._assessment.resampling import Progress, Steps, Tested, answer, gather
+from firmline._assessment.separation import find_separation
+from firmline._assessment.splits import forward_splits
+from firmline._assessment.subgroups import ranks_within, subgroups
+from firmline._assessment.subjects import OtherSubject, Subject, TableSubject
+from firmline._assessment.suspects import find_suspects
 from firmline._base.errors import InputError
-from firmline._base.notes import Note, Topic, warn_of, without
+from firmline._base.notes import Note, Topic, without
 from firmline._base.threads import row_threads
-from firmline._base.types import Floats
-from firmline._base.wording import percent, percent_span
-from firmline._estimators.firm import FirmClassifier, holding, prepare_for, settings_of
+from firmline._estimators.base import decision_of
+from firmline._estimators.firm import FirmClassifier, holding, settings_of
 from firmline._learners.table_fit import fit_table
-from firmline._tables.labels import lookalike_notes
-from firmline._tables.prepared import PreparedTable, number_groups
+from firmline._matrices.entries import dense
+from firmline._tables.cells import MEASURED, USED
+from firmline._tables.prepared import PreparedTable
+from firmline._tables.side_columns import Measured
 from firmline._terms.decision import Decision
 
 _SEPARATION_SECONDS = 3
+# Unasked, the latest quarter is tested by the first few columns of dates, if it has enough rows.
+_LATER_ROWS_START, _MOST_DATE_COLUMNS, _FEWEST_DATED_ROWS = np.array([0.75]), 2, 100
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """What `assess` found. ``str(assessment)`` sums it up.
+class _Fits:
+    """`later` has the answers for the latest rows by each column of dates."""
 
-    Attributes
-    ----------
-    model : FirmClassifier
-        Fitted on all the rows.
-    performance : record
-        Out of sample: `error` (with `estimate`, `low` and `high`), `guessing_error`,
-        `balanced_accuracy`, `auc`, `log_loss`, `confusion` and, for two classes, `detection`.
-    certificate : Certificate
-        For its own model, which was fitted on 70% of the rows and not on all of them.
-    separation : Separation
-    suspects : record
-        `labels`, `cells` and `far_rows` worth a second look, and every row's `label_doubt`.
-    odds_ratios : list of records
-        For two classes: `column`, `value`, `reference`, `ratio`, `low` and `high`.
-    warnings : list of records
-        Each has a `kind`, a `text` and any `rows` that it is about.
-    n_folds : int
-    probabilities : ndarray of shape (n_samples, n_classes)
-        For each row, from a model that had not seen it.
-    """
-
-    model: FirmClassifier
-    performance: Performance
-    certificate: Certificate
-    separation: Separation
-    suspects: Suspects
-    odds_ratios: list[OddsRatio]
-    warnings: list[Finding]
-    n_folds: int
-    probabilities: Floats = field(repr=False)
-    _answers: Answers = field(repr=False)
-    _pair: PairEffect | None = field(repr=False)
-
-    def _repr_html_(self) -> str:
-        importance = self.model.explain().importance
-        return notebook_html(str(self), ("Column", "Importance"), importance.items())
-
-    def __str__(self) -> str:
-        error = self.performance.error
-        lines = [
-            f"Error: {percent(error.estimate)} (95% interval "
-            f"{percent_span(error.low, error.high)}) by {self.n_folds}-fold cross-validation. "
-            f"Guessing gets {percent(self.performance.guessing_error)} wrong.",
-            f"Certificate, for a second model fitted on 70% of the rows: {self.certificate}",
-            f"Suspects: {self.suspects}.",
-        ]
-        return "\n".join([*lines, *(f"Warning: {warning.text}" for warning in self.warnings)])
+    whole: Any
+    tested: Tested
+    certificate: Certificate | None
+    later: list[tuple[Measured, Tested]]
 
 
-def assess(
-    X: Any,
-    y: Any,
-    *,
-    estimator: FirmClassifier | None = None,
-    groups: Any = None,
-    progress: Progress | None = None,
-) -> Assessment:
-    """Fit a `FirmClassifier`, estimate and bound its error, and look for faults in the table.
-
-    This is what ``firmline fit`` runs. The encoding and tuning are repeated inside the
-    cross-validation, so the error is not flattered by them.
-
-    Parameters
-    ----------
-    X : data frame, array or sparse matrix
-    y : array of shape (n_samples,)
-    estimator : FirmClassifier, optional
-        For its settings, such as `positive` and `threshold`. It is not changed.
-    groups : array of shape (n_samples,), optional
-        Rows with the same value, such as one patient's, are never split between fitting and
-        testing. Without it, duplicate rows are kept together.
-    progress : callable, optional
-        Called with the number of steps done and the number in all.
-
-    Returns
-    -------
-    Assessment
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> from firmline import assess
-    >>> error = assess(*load_wine(return_X_y=True)).performance.error
-    >>> error.low <= error.estimate <= error.high < 0.1
-    True
-    """
-    estimator = require_firm(estimator)
-    table = prepare_for(estimator, X, y)
-    require_every_class(table, table.source.n_rows)
-    assessment, notes = assess_table(table, estimator, groups, progress)
-    warn_of([*lookalike_notes(table.rows.classes), *notes])
-    return assessment
-
-
-def require_firm(estimator: Any) -> FirmClassifier:
-    if not isinstance(estimator, FirmClassifier | None):
-        raise TypeError(f"estimator must be a FirmClassifier; got {type(estimator).__name__}.")
-    return FirmClassifier() if estimator is None else estimator
-
-
-def require_every_class(table: PreparedTable, n_labelled: int) -> None:
-    if len(table.rows) < n_labelled:
+def require_every_class(table: PreparedTable, n_weighted: int) -> None:
+    if len(table.rows) < n_weighted:
         raise InputError("assess needs every class to have a weight above zero.")
 
 
 def assess_table(
-    table: PreparedTable, estimator: FirmClassifier, groups: Any, progress: Progress | None
+    table: PreparedTable,
+    estimator: FirmClassifier,
+    wishes: Wishes,
+    progress: Progress | None,
+    X: Any = None,
+    y: Any = None,
 ) -> tuple[Assessment, list[Note]]:
-    """`groups`, and the rows in the result, follow the table's source."""
-    settings, rows, positions = settings_of(estimator), table.rows, table.positions
-    decision = Decision.as_asked(rows.classes, estimator.positive, estimator.threshold)
-    if groups is not None:
-        groups = np.unique(
-            number_groups(groups, table.source.n_rows)[positions], return_inverse=True
-        )[1]
-        table = replace(table, groups=groups)
-    n_steps = fold_count(len(rows)) + 3
-    advance = progress or (lambda done, total: None)
-
-    advance(0, n_steps)
-    fit, subject = fit_table(table, settings), TableSubject(estimator, table)
-    together = subject.copies() if groups is None else groups
-    validated = cross_validate(
-        table, settings, decision, together, lambda done, _: advance(1 + done, n_steps)
+    """The wishes, and the rows in the result, follow the table's source."""
+    settings, subject, steps = (
+        settings_of(estimator),
+        TableSubject(estimator, table),
+        Steps(progress),
     )
-    certificate = certify_holdout(subject, random_split(subject, groups))
-    advance(n_steps - 1, n_steps)
-
-    model, classes = holding(estimator, fit.model), rows.classes.tolist()
-    with row_threads():
-        matrix = plain_matrix(table.schema, table.encoded)
-        separation = find_separation(matrix, rows.labels, classes, _SEPARATION_SECONDS)
-    found = [
-        *findings.guessing(validated.performance),
-        *findings.leaks(table.schema, table.encoded, rows.labels, list(model.explain().importance)),
-        *findings.rare_classes(rows.labels, classes),
-        *findings.repeats(table),
-        *findings.structure(separation),
-    ]
-    assessment = Assessment(
-        model,
-        validated.performance,
-        certificate,
-        replace(separation, rows=positions[separation.rows].tolist()),
-        find_suspects(validated.answers, table, fit.model.account.far_rows),
-        odds_ratios(fit, table, decision, together) if len(classes) == 2 else [],
+    plan = plan_for(subject, wishes, settings.reading, X, y)
+    if plan.groups is not None:
+        subject.table = table = replace(table, groups=plan.groups)
+    fits = _run_fits(subject, table, plan, partial(fit_table, table, settings), steps)
+    fit = fits.whole
+    model = holding(estimator, fit.model)
+    decision, importance = decision_of(model), list(model.explain().importance)
+    found = _assessed(
+        subject, table, plan, fits, model, decision, importance, fit.model.account.far_rows
+    )
+    resampled, workings = bootstrap(fit, plan.together), workings_of(found)
+    is_unaimed = estimator.positive is None
+    assessment = replace(
         found,
-        validated.n_folds,
-        table.in_source_order(np.exp(validated.answers.log_probabilities)),
-        validated.answers,
-        strongest_pair(fit),
+        odds_ratios=odds_ratios(fit, decision, resampled) if fit.model.width == 1 else [],
+        warnings=[
+            *found.warnings,
+            *column_findings(table, fit.model),
+            *(
+                cautions.common_positive(fits.tested.answers, subject.classes, table.target)
+                if is_unaimed
+                else []
+            ),
+        ],
+        _workings=replace(
+            workings,
+            portraits=portraits(fit, resampled),
+            pair=strongest_pair(fit),
+            cohort=describe_cohort(fit.model, table.rows.X, subject.truth),
+        ),
     )
-    advance(n_steps, n_steps)
+    steps.advance()
     # A finding tells of a rare class.
-    return assessment, without(Topic.LONE_CLASS, fit.notes)
+    return assessment, [*plan.notes, *without(Topic.LONE_CLASS, fit.notes)]
 
 
-def answers_of(assessment: Assessment) -> Answers:
-    """For the labelled rows."""
-    return assessment._answers
+def assess_other(
+    subject: OtherSubject, plan: Plan, progress: Progress | None
+) -> tuple[Assessment, list[Note]]:
+    table, steps = subject.table, Steps(progress)
+    fits = _run_fits(
+        subject, table, plan, partial(subject.fit, np.arange(len(subject.truth))), steps
+    )
+    names = [] if table is None else table.schema.of(*USED)
+    assessment = _assessed(subject, table, plan, fits, fits.whole, Decision(), names, [])
+    steps.advance()
+    return assessment, [*plan.notes, *subject.notes]
 
 
-def pair_effect_of(assessment: Assessment) -> PairEffect | None:
-    return assessment._pair
+def _run_fits(
+    subject: Subject,
+    table: PreparedTable | None,
+    plan: Plan,
+    fit_whole: Callable[[], Any],
+    steps: Steps,
+) -> _Fits:
+    def certify() -> Certificate | None:
+        return (
+            certify_holdout(subject, random_order(subject, plan.groups))
+            if plan.can_certify
+            else None
+        )
+
+    is_shuffled = plan.validation == "random" and subject.has_probabilities
+    dates = _date_columns(table) if table is not None and is_shuffled else []
+    later = [forward_splits(times, None, _LATER_ROWS_START)[0] for times in dates]
+    jobs: list[Callable[[], Any]] = [
+        fit_whole,
+        *(partial(answer, subject, split) for split in plan.splits + later),
+        certify,
+    ]
+    whole, *answered, certificate = steps.run(jobs, side_by_side=subject.fits_side_by_side)
+    n_folds = len(plan.splits)
+    return _Fits(
+        whole,
+        gather(subject, plan.splits, answered[:n_folds], plan.together),
+        certificate,
+        [
+            (times, gather(subject, [split], [own], plan.together))
+            for times, split, own in zip(dates, later, answered[n_folds:], strict=True)
+        ],
+    )
+
+
+def _date_columns(table: PreparedTable) -> list[Measured]:
+    measures, found = table.schema.of(*MEASURED), []
+    for name in table.schema.of("date"):
+        days = dense(table.encoded.measures[:, [measures.index(name)]])[:, 0]
+        known = days[~np.isnan(days)]
+        if len(known) >= max(_FEWEST_DATED_ROWS, len(days) / 2) and np.ptp(known) > 0:
+            found.append(Measured(name, days, True, []))
+    # Dates of birth lie further back than the dates on which rows came in.
+    return sorted(found, key=lambda dates: -np.nanmedian(dates.values))[:_MOST_DATE_COLUMNS]
+
+
+def _assessed(
+    subject: Subject,
+    table: PreparedTable | None,
+    plan: Plan,
+    fits: _Fits,
+    model: Any,
+    decision: Decision,
+    by_importance: list[str],
+    far_rows: list[int],
+) -> Assessment:
+    """The parts that need nothing of ours in the model."""
+    tested, classes, truth = fits.tested, subject.classes, subject.truth
+    by, by_group = (
+        subgroups(tested.answers, None if parts is None else parts[tested.rows], decision)
+        for parts in (plan.by, plan.by_group)
+    )
+    performance = measure(tested.answers, classes, decision)
+    performance = replace(performance, has_skill=performance.has_skill or ranks_within(by_group))
+    target = None if table is None else table.target
+    found, separation = cautions.of_performance(performance, target), None
+    for times, later in fits.later:
+        found += cautions.later_rows_do_worse(times, later, tested, performance, classes)
+    rare = findings.rare_classes(truth, classes.tolist())
+    found += rare or cautions.few_events(np.bincount(truth), classes, target, len(by_importance))
+    if table is not None:
+        with row_threads():
+            matrix = plain_matrix(table.schema, table.encoded)
+            separation = find_separation(matrix, truth, classes.tolist(), _SEPARATION_SECONDS)
+        found += findings.leaks(table.schema, table.encoded, truth, by_importance)
+        found += [*findings.repeats(table), *findings.structure(separation)]
+        separation = replace(separation, rows=subject.positions[separation.rows].tolist())
+    probabilities = np.full((subject.n_source_rows, len(classes)), np.nan)
+    if subject.has_probabilities:
+        chances = np.exp(tested.answers.log_probabilities)
+        probabilities[subject.positions] = tested.by_row(chances, len(truth))
+    return Assessment(
+        model,
+        performance,
+        fits.certificate,
+        separation,
+        find_suspects(subject, tested, table, far_rows),
+        [],
+        found,
+        len(plan.splits),
+        probabilities,
+        plan.validation,
+        by,
+        by_group,
+        {} if table is None else gap_counts(table.rows.X),
+        Workings(plan, tested, subject.positions, np.bincount(truth).tolist()),
+    )

@@ -1,33 +1,59 @@
 """An estimator with its table, ready to be fitted on some rows and tested on others."""
 
+import inspect
 from abc import ABC, abstractmethod
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from firmline._assessment.copies import copy_groups
 from firmline._base.errors import InputError, refusals_as_input_errors
 from firmline._base.notes import Note, Topic, without
-from firmline._base.types import Integers
+from firmline._base.threads import row_threads
+from firmline._base.types import Floats, Integers
 from firmline._estimators.base import LinearClassifier, ScoreClassifier, decision_of, fit_quietly
-from firmline._estimators.firm import FirmClassifier, holding, settings_of, table_model_of
-from firmline._learners.table_fit import fit_table
+from firmline._estimators.firm import FirmClassifier, aim_of, holding, settings_of, table_model_of
+from firmline._learners.account import held_out_of
+from firmline._learners.table_fit import blend_for, fit_table
+from firmline._objectives.logistic import log_probabilities
 from firmline._solvers.rows import Rows
 from firmline._tables.cells import USED, Reading
-from firmline._tables.labels import check_labels, target_name
+from firmline._tables.labels import check_labels, label_array, target_name
 from firmline._tables.prepared import PreparedTable, prepare
 from firmline._tables.source import as_source
 
+# Each fit of a larger table uses all the threads, and two at once would double the memory.
+_MOST_CELLS_SIDE_BY_SIDE = 2_000_000
+# A forest's probability of 0 would make the log loss infinite.
+_LEAST_PROBABILITY = 1e-15
+
+
+class Answered(NamedTuple):
+    log_probabilities: Floats
+    predicted: Integers
+
 
 class Subject(ABC):
-    """`notes` grows with what the fits have to tell."""
+    """Its rows are those at `positions` in the source. `notes` grows with what the fits tell."""
 
-    def __init__(self, rows: Rows[Any]) -> None:
-        self.classes, self.truth = rows.classes, rows.labels
+    has_probabilities = True
+    fits_side_by_side = False
+    positive = 1
+
+    def __init__(self, rows: Rows[Any], positions: Integers, n_source_rows: int) -> None:
+        self.classes, self.truth, self.weights = rows.classes, rows.labels, rows.counts
+        self.positions, self.n_source_rows = positions, n_source_rows
         self.notes: list[Note] = []
+
+    @abstractmethod
+    def answer(self, training: Integers, tested: Integers) -> Answered:
+        """Among the classes that the training rows have."""
 
     @abstractmethod
     def copies(self) -> Integers:
@@ -51,62 +77,97 @@ class TableSubject(Subject):
     """Copies are judged on the columns that the model sees."""
 
     def __init__(self, estimator: FirmClassifier, table: PreparedTable) -> None:
-        super().__init__(table.rows)
-        self._estimator, self._settings, self._table = estimator, settings_of(estimator), table
+        super().__init__(table.rows, table.positions, table.source.n_rows)
+        aim_of(estimator).check(self.classes)
+        self.positive = aim_of(estimator).position(self.classes)
+        n_cells = table.encoded.measures.size + table.encoded.indicators.size
+        self.fits_side_by_side = n_cells <= _MOST_CELLS_SIDE_BY_SIDE
+        self._estimator, self._settings, self.table = estimator, settings_of(estimator), table
         self._copies: Integers | None = None
 
     def copies(self) -> Integers:
         if self._copies is None:
-            self._copies = _copies_in(self._table)
+            self._copies = _copies_in(self.table)
         return self._copies
 
+    def answer(self, training: Integers, tested: Integers) -> Answered:
+        # Whatever is odd about the table was noted when the model saw all of it.
+        table, aim = self.table.take(training, self._settings.class_weight), aim_of(self._estimator)
+        with row_threads():
+            blend = blend_for(table, self._settings)
+            held_out = None if aim.sensitivity is None else held_out_of(blend)
+            scores = blend.formula.scores(table.schema.encode(self.table.rows.X[tested]))
+        decision = aim.decision(table.rows.classes, held_out)
+        return Answered(log_probabilities(scores), decision.decide(scores))
+
     def fit(self, rows: Integers) -> FirmClassifier:
-        fit = fit_table(self._table.take(rows, self._settings.class_weight), self._settings)
+        fit = fit_table(self.table.take(rows, self._settings.class_weight), self._settings)
         self._note(fit.notes)
         return holding(self._estimator, fit.model)
 
     def predict(self, fitted: FirmClassifier, rows: Integers) -> np.ndarray:
-        scores = table_model_of(fitted).cell_scores(self._table.rows.X[rows])
+        scores = table_model_of(fitted).cell_scores(self.table.rows.X[rows])
         return fitted.classes_[decision_of(fitted).decide(scores)]
 
     def predict_new(self, fitted: FirmClassifier, X: Any) -> np.ndarray:
         model = table_model_of(fitted)
-        encoded, notes = model.encode(as_source(X), self._settings.reading)
+        cells, notes = model.read(as_source(X), self._settings.reading)
         self._note(notes)
-        return model.classes[decision_of(fitted).decide(model.formula.scores(encoded))]
+        return model.classes[decision_of(fitted).decide(model.cell_scores(cells))]
 
 
-class _OtherSubject(Subject):
+class OtherSubject(Subject):
     """Any classifier, which gets X as it was given."""
 
-    def __init__(self, estimator: Any, X: Any, y: Any) -> None:
-        self._placed = check_labels(y, int(X.shape[0]) if hasattr(X, "shape") else len(X))
-        super().__init__(self._placed)
+    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> None:
+        n_rows = int(X.shape[0]) if hasattr(X, "shape") else len(X)
+        self._placed = check_labels(y, n_rows, sample_weight)
+        super().__init__(self._placed, self._placed.X, n_rows)
+        self.has_probabilities = hasattr(estimator, "predict_proba")
         self._estimator, self._X = estimator, X.tocsr() if sparse.issparse(X) else X
-        self._y = y if hasattr(y, "name") else self.classes[self.truth]
+        self._y = y if hasattr(y, "name") else label_array(y)
+        self._weight_name = None if sample_weight is None else _weight_name(estimator)
 
-    def copies(self) -> Integers:
+    @cached_property
+    def table(self) -> PreparedTable | None:
         X = self._X
         try:
             with refusals_as_input_errors():
                 if not hasattr(X, "columns") and np.ndim(X) == 1:
                     X = np.asarray(X, dtype=object)[:, None]  # Such as documents for a pipeline.
-            return _copies_in(prepare(as_source(X), self._placed, Reading()))
+            return prepare(as_source(X), self._placed, Reading(), target_name(self._y))
         except (InputError, TypeError):
-            # The estimator will say what is wrong, or may know how to read it.
-            return np.arange(len(self.truth))
+            return None  # The estimator will say what is wrong, or may know how to read it.
+
+    def copies(self) -> Integers:
+        return np.arange(len(self.truth)) if self.table is None else _copies_in(self.table)
+
+    def answer(self, training: Integers, tested: Integers) -> Answered:
+        fitted, X = self.fit(training), _safe_indexing(self._X, self.positions[tested])
+        classes = self.classes[np.unique(self.truth[training])]
+        predicted = np.searchsorted(classes, fitted.predict(X))
+        if self.has_probabilities:
+            logs = np.log(np.maximum(fitted.predict_proba(X), _LEAST_PROBABILITY, dtype=float))
+        elif hasattr(fitted, "decision_function"):
+            logs = np.asarray(fitted.decision_function(X), dtype=float).reshape(len(tested), -1)
+            logs = np.c_[-logs, logs] / 2 if logs.shape[1] == 1 else logs
+        else:
+            logs = np.eye(len(classes))[predicted]
+        return Answered(logs, predicted)
 
     def fit(self, rows: Integers) -> Any:
         # Despite its name, _safe_indexing is in scikit-learn's documented API.
-        X, y = _safe_indexing(self._X, rows), _safe_indexing(self._y, rows)
+        X, y = (_safe_indexing(each, self.positions[rows]) for each in (self._X, self._y))
         estimator = clone(self._estimator)
+        if self._weight_name is not None:
+            return estimator.fit(X, y, **{self._weight_name: self.weights[rows]})
         if not (isinstance(estimator, LinearClassifier) and fits_as_ours(estimator)):
             return estimator.fit(X, y)
         self._note(fit_quietly(estimator, X, y))
         return estimator
 
     def predict(self, fitted: Any, rows: Integers) -> np.ndarray:
-        return self.predict_new(fitted, _safe_indexing(self._X, rows))
+        return self.predict_new(fitted, _safe_indexing(self._X, self.positions[rows]))
 
     def predict_new(self, fitted: Any, X: Any) -> np.ndarray:
         return fitted.predict(X)
@@ -114,12 +175,25 @@ class _OtherSubject(Subject):
 
 def subject_for(estimator: Any, X: Any, y: Any) -> Subject:
     if not (isinstance(estimator, FirmClassifier) and fits_as_ours(estimator)):
-        return _OtherSubject(estimator, X, y)
+        return OtherSubject(estimator, X, y)
     source = as_source(X)
     # Every row is tested, whatever weight its class has in training.
     placed = check_labels(y, source.n_rows)
     table = prepare(source, placed, settings_of(estimator).reading, target_name(y))
     return TableSubject(estimator, table)
+
+
+def _weight_name(estimator: Any) -> str:
+    """The argument of `fit` that takes the weights."""
+    if get_config()["enable_metadata_routing"]:
+        return "sample_weight"
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_name(last)}"
+    parameters = inspect.signature(estimator.fit).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        raise InputError(f"{type(estimator).__name__} takes no sample_weight.")
+    return "sample_weight"
 
 
 def fits_as_ours(estimator: ScoreClassifier) -> bool:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from firmline._assessment.performance import Answers
+from firmline._assessment.resampling import Tested
+from firmline._assessment.subjects import Subject
+from firmline._assessment.surprises import surprising_rows
 from firmline._base.display import notebook_html
 from firmline._base.types import Floats
 from firmline._base.wording import counted, quoted
@@ -14,7 +16,6 @@ from firmline._tables.cells import MEASURED
 from firmline._tables.columns.dates import days_as_text
 from firmline._tables.prepared import PreparedTable
 
-_LEAST_CONFIDENCE = 0.7
 # A cell is wild if it lies this many times farther from the median than most others do.
 _WILD_RATIO = 8
 _FEWEST_OTHERS = 10
@@ -75,24 +76,26 @@ class Suspects:
         )
 
 
-def find_suspects(answers: Answers, table: PreparedTable, far_rows: list[int]) -> Suspects:
-    classes, positions = table.rows.classes.tolist(), table.positions.tolist()
-    chances, truth = np.exp(answers.log_probabilities), answers.truth
-    own, likeliest = chances[np.arange(len(truth)), truth], chances.argmax(axis=1)
-    # A row is doubted if it looks more like another class than that class's own rows do.
-    usual = np.bincount(truth, own) / np.bincount(truth)
-    is_doubted = (likeliest != truth) & (
-        chances.max(axis=1) >= np.maximum(usual[likeliest], _LEAST_CONFIDENCE)
-    )
-    # The only row of a class cannot be recognised without itself.
-    is_doubted &= np.bincount(truth)[truth] > 1
-    labels = [
-        DoubtfulLabel(
-            positions[row], classes[truth[row]], classes[likeliest[row]], float(chances[row].max())
-        )
-        for row in sorted(np.flatnonzero(is_doubted).tolist(), key=own.__getitem__)
-    ]
-    return Suspects(labels, _wild_cells(table, far_rows), far_rows, table.in_source_order(1 - own))
+def find_suspects(
+    subject: Subject, tested: Tested, table: PreparedTable | None, far_rows: list[int]
+) -> Suspects:
+    classes, positions, truth = subject.classes.tolist(), subject.positions.tolist(), subject.truth
+    doubt, labels = np.full(subject.n_source_rows, np.nan), []
+    if subject.has_probabilities:
+        chances = tested.by_row(np.exp(tested.answers.log_probabilities), len(truth))
+        doubt[positions] = 1 - chances[np.arange(len(truth)), truth]
+        # The only row of a class cannot be recognised without itself.
+        judged = np.flatnonzero(~np.isnan(chances[:, 0]) & (np.bincount(truth)[truth] > 1))
+        labels = [
+            DoubtfulLabel(
+                positions[row],
+                classes[truth[row]],
+                classes[chances[row].argmax()],
+                float(chances[row].max()),
+            )
+            for row in judged[surprising_rows(chances[judged], truth[judged])]
+        ]
+    return Suspects(labels, [] if table is None else _wild_cells(table, far_rows), far_rows, doubt)
 
 
 def _wild_cells(table: PreparedTable, far_rows: list[int]) -> list[WildCell]:

@@ -25,6 +25,12 @@ def number(name: str, value: Any, *, positive: bool = False, alternative: str = 
     return float(value)
 
 
+def share(name: str, value: Any) -> float:
+    if not (_is_number(value) and 0 < value < 1):
+        raise InputError(f"{name} must be between 0 and 1; got {value!r}.")
+    return float(value)
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False; got {value!r}.")

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+_FLAGS = {"decimal": "--decimal point or comma", "day_first": "--dates day-first or month-first"}
+
 
 class TableWarning(UserWarning):
     """Something about a table, or how it was read, that its owner should know of.
@@ -27,6 +29,8 @@ class TableWarning(UserWarning):
 
 class Topic(Enum):
     TABLE = auto()
+    UNIT = auto()
+    NEW_LEVELS = auto()
     LONE_CLASS = auto()
     CONVERGENCE = auto()
 
@@ -36,6 +40,7 @@ class Note:
     text: str
     topic: Topic = Topic.TABLE
     setting: str | None = None
+    column: str | None = None
 
     def as_warning(self) -> Warning:
         if self.topic is Topic.CONVERGENCE:
@@ -56,3 +61,13 @@ def warn_of(notes: Iterable[Note]) -> None:
         depth, frame = depth + 1, frame.f_back
     for note in dict.fromkeys(notes):
         warnings.warn(note.as_warning(), stacklevel=depth)
+
+
+def note_texts(notes: Iterable[Note], *, as_flags: bool = True) -> list[str]:
+    """Each once. A setting that would settle a doubt is named as a flag, or as an argument."""
+    return [
+        f"{note.text} To settle it, pass {_FLAGS[note.setting]}."
+        if note.setting and as_flags
+        else str(note.as_warning())
+        for note in dict.fromkeys(notes)
+    ]

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+_BARE_LABELS = ("yes", "no", "y", "n", "true", "false", "t", "f")
+
 
 def quoted(value: object, longest: int = 40) -> str:
     """A user's value for a message: shortened, and with control characters escaped."""
@@ -38,3 +40,24 @@ def percent_span(low: float, high: float) -> str:
 def percent_up(bound: float) -> str:
     """An upper bound must not be rounded down."""
     return f"{math.ceil(round(bound * 1000, 6)) / 1000:.1%}"
+
+
+def percent_down(bound: float) -> str:
+    return f"{math.floor(round(bound * 1000, 6)) / 1000:.1%}"
+
+
+def figure(value: float, digits: int = 6) -> str:
+    """A number as its owner would write it. Whole digits are never rounded away."""
+    return f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e15 else f"{value:.{digits}g}"
+
+
+def class_name(target: str | None, label: object) -> str:
+    """A label that says nothing by itself goes with its column, as in "Survived = 1"."""
+    is_bare = not isinstance(label, str) or label.lower() in _BARE_LABELS or label.isdecimal()
+    return f"{target or 'y'} = {label}" if is_bare else quoted(label)
+
+
+def of_class(target: str | None, label: object) -> str:
+    """To follow "rows"."""
+    name = class_name(target, label)
+    return f"{'of' if name == quoted(label) else 'with'} {name}"

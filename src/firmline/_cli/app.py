@@ -2,7 +2,9 @@
 
 import io
 import os
+import signal
 import sys
+import threading
 import traceback
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +18,7 @@ from firmline._cli.console import complain
 from firmline._cli.options import (
     DateOrder,
     DecimalMark,
+    EvaluateOptions,
     Experiment,
     FileOptions,
     FitOptions,
@@ -64,6 +67,19 @@ Dates = Annotated[
 ]
 
 
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TEXT",
+        help="What stands for a gap, such as -999, in place of NA and its like. Repeatable.",
+        rich_help_panel=_READING,
+    ),
+]
+By = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Also give the figures for each of its values.")
+]
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"firmline {__version__}")
@@ -103,11 +119,29 @@ def fit(
         str | None,
         typer.Option(metavar="COLUMN", help="Keep rows with the same value together when testing."),
     ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Test later rows by fits on earlier ones.")
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How many rows each row counts for.")
+    ] = None,
+    by: By = None,
+    held_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each row's out-of-sample answer.")
+    ] = None,
     positive: Annotated[
         str | None, typer.Option(metavar="CLASS", help="Of two classes, the one to detect.")
     ] = None,
     threshold: Annotated[
         float | None, typer.Option(help="Predict the positive class from this probability up.")
+    ] = None,
+    miss_cost: Annotated[
+        float | None,
+        typer.Option(metavar="R", help="Set the threshold as if a miss cost R false alarms."),
+    ] = None,
+    sensitivity: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Set the threshold to find this share, such as 0.9."),
     ] = None,
     certified: Annotated[
         bool, typer.Option("--certified", help="Save the model that the guarantee covers.")
@@ -140,26 +174,35 @@ def fit(
     header: Header = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    missing: Missing = None,
 ) -> None:
     """Fit a model to a table, save it, and write a report on it."""
     from firmline._cli.fit import run_fit
 
     options = FitOptions(
-        target,
-        model,
-        drop or [],
-        types or [],
-        as_json,
-        report,
-        method,
-        group,
-        positive,
-        threshold,
-        certified,
-        scheduler,
-        not no_interactions,
+        target=target,
+        model=model,
+        report=report,
+        held_out=held_out,
+        drop=drop or [],
+        types=types or [],
+        group=group,
+        time=time,
+        weight=weight,
+        by=by,
+        positive=positive,
+        threshold=threshold,
+        miss_cost=miss_cost,
+        sensitivity=sensitivity,
+        method=method,
+        interactions=not no_interactions,
+        certified=certified,
+        scheduler=scheduler,
+        as_json=as_json,
     )
-    run_fit(FileOptions(table, sheet, separator, encoding, header, decimal, dates), options)
+    run_fit(
+        FileOptions(table, sheet, separator, encoding, header, decimal, dates, missing), options
+    )
 
 
 @app.command()
@@ -167,24 +210,48 @@ def predict(
     model: ModelFile,
     table: TableFile,
     output: Annotated[
-        Path | None, typer.Option(help="Write the CSV here instead of to standard output.")
+        Path | None, typer.Option(help="A .csv, .xlsx or .parquet file. Default: standard output.")
     ] = None,
     keep: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy a column to the output. Repeatable."),
     ] = None,
+    reasons: Annotated[
+        int | None, typer.Option(metavar="K", help="Add each row's K strongest columns, in words.")
+    ] = None,
+    rank: Annotated[
+        bool, typer.Option("--rank", help="Add a rank: 1 for the likeliest positive.")
+    ] = False,
+    coverage: Annotated[
+        float | None,
+        typer.Option(
+            metavar="C",
+            help=(
+                "Add the plausible classes. They hold the true one for about this share of each "
+                "class's rows, if those are like the training rows."
+            ),
+        ),
+    ] = None,
+    strict: Annotated[
+        bool,
+        typer.Option(
+            "--strict", help="Write nothing and exit with 3 if the table is unlike training's."
+        ),
+    ] = False,
     sheet: Sheet = None,
     separator: Separator = None,
     encoding: Encoding = None,
     header: Header = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    missing: Missing = None,
 ) -> None:
-    """Write each row's predicted class and its probabilities as CSV."""
-    from firmline._cli.apply import run_predict
+    """Write each row's predicted class and its probabilities."""
+    from firmline._cli.predict import run_predict
+    from firmline._workflow.predict import Extras
 
-    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates)
-    run_predict(model, file, output, keep or [])
+    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates, missing)
+    run_predict(model, file, output, Extras(keep or [], reasons, rank, coverage), strict=strict)
 
 
 @app.command()
@@ -194,6 +261,9 @@ def evaluate(
     target: Annotated[
         str | None, typer.Option(help="The column of true classes. Default: the same as in `fit`.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write a report here.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="In place of the model's own.")] = None,
+    by: By = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
     separator: Separator = None,
@@ -201,12 +271,13 @@ def evaluate(
     header: Header = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    missing: Missing = None,
 ) -> None:
     """Measure a model on a table whose classes are known."""
-    from firmline._cli.apply import run_evaluate
+    from firmline._cli.evaluate import run_evaluate
 
-    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates)
-    run_evaluate(model, file, target, as_json)
+    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates, missing)
+    run_evaluate(model, file, EvaluateOptions(target, report, threshold, by, as_json))
 
 
 @app.command()
@@ -255,8 +326,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        # Leaving by an exception removes any half-written file.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="firmline")
+        # Patterns of files are ours to expand, on Windows too.
+        app(prog_name="firmline", windows_expand_args=False)
     except BrokenPipeError:
         # The reader has all it wants. Python would otherwise complain as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

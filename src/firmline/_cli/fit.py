@@ -1,13 +1,14 @@
 """`firmline fit`."""
 
+import io
 import json
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from firmline._assessment.assessment import workings_of
+from firmline._base import arguments
 from firmline._base.atomic import replacing
 from firmline._base.errors import InputError
 from firmline._base.extras import require_extra
@@ -15,10 +16,13 @@ from firmline._base.wording import counted, listed, quoted
 from firmline._cli.console import complain, progress, say_fields
 from firmline._cli.inputs import file_hints, read_file, require_writable
 from firmline._cli.options import FileOptions, FitOptions, Method
-from firmline._estimators.firm import FirmClassifier
+from firmline._estimators.firm import FirmClassifier, table_model_of
 from firmline._formats.model_file import model_document
-from firmline._report import words
-from firmline._report.page import report_html
+from firmline._formats.predictions import write_frames
+from firmline._report import measures, words
+from firmline._report.page import fit_html
+from firmline._report.verdict import verdict
+from firmline._tables.cells import USED
 from firmline._tables.files.several import common_folder, files_named, names_several
 from firmline._tables.files.training import Roles
 from firmline._terms.explanation import shape_text
@@ -31,14 +35,28 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
     inputs = files_named(file.path)
     require_writable(model_path, *inputs)
     require_writable(report_path, *inputs, model_path)
-    roles = Roles(options.target, options.drop, options.types, options.group)
+    if options.held_out is not None:
+        require_writable(options.held_out, *inputs, model_path, report_path)
+    _require_one_aim(options)
+    roles = Roles(
+        options.target,
+        options.drop,
+        options.types,
+        options.group,
+        options.time,
+        options.weight,
+        options.by,
+    )
     estimator = FirmClassifier(
         method=options.method.value,
         decimal=file.decimal,
         day_first=file.day_first,
+        missing=file.missing or None,
         positive=options.positive,
         threshold=options.threshold,
         interactions=options.interactions,
+        miss_cost=options.miss_cost,
+        sensitivity=options.sensitivity,
     )
     names = [options.target] if options.target else []
     if options.scheduler is None:
@@ -58,9 +76,12 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
 
     contents = {
         model_path: model_document(fitted.model),
-        report_path: report_html(assessment, context).encode(errors="replace"),
+        report_path: fit_html(assessment, context).encode(errors="replace"),
     }
-    # Neither file replaces an old one until both are written.
+    if options.held_out is not None:
+        write_frames([fitted.held_out()], answers := io.BytesIO(), options.held_out.suffix)
+        contents[options.held_out] = answers.getvalue()
+    # No file replaces an old one until all are written.
     with ExitStack() as drafts:
         for path, content in contents.items():
             stream = drafts.enter_context(replacing(path))
@@ -77,6 +98,25 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
         )
 
 
+def _require_one_aim(options: FitOptions) -> None:
+    rules = {
+        "--threshold": options.threshold,
+        "--miss-cost": options.miss_cost,
+        "--sensitivity": options.sensitivity,
+    }
+    if len(given := [flag for flag, value in rules.items() if value is not None]) > 1:
+        raise InputError(f"{listed(given, quote=False)} each set the threshold. Give only one.")
+    if options.miss_cost is not None:
+        arguments.number("--miss-cost", options.miss_cost, positive=True)
+    if options.sensitivity is not None:
+        arguments.share("--sensitivity", options.sensitivity)
+    if options.certified and (options.time or options.weight):
+        raise InputError(
+            "The guarantee is for independent rows from one source, each counting the same, so "
+            "--certified cannot be used with --time or --weight."
+        )
+
+
 def _require_cluster_can(file: FileOptions, options: FitOptions) -> None:
     if file.is_standard_input:
         raise InputError("--scheduler needs files that the workers can open, not standard input.")
@@ -84,25 +124,39 @@ def _require_cluster_can(file: FileOptions, options: FitOptions) -> None:
         raise InputError(
             "With --scheduler the guarantee is for a sample, so --certified cannot be used."
         )
+    if options.weight or options.held_out:
+        raise InputError(
+            "--weight and --held-out need the rows in memory, so they take no --scheduler."
+        )
     if options.method is Method.BALABOOST:
         raise InputError("--method balaboost needs the rows in memory, so it takes no --scheduler.")
     require_extra("dask", "--scheduler")
 
 
 def summary_fields(fitted: Fitted) -> words.Fields:
-    assessment, context = fitted.assessment, fitted.context
-    model, counts = assessment.model, np.sum(assessment.performance.confusion, axis=1)
+    assessment, context, workings = (
+        fitted.assessment,
+        fitted.context,
+        workings_of(fitted.assessment),
+    )
+    model, performance = assessment.model, assessment.performance
     classes = (
         f"{quoted(label)} ({counted(count, 'row')})"
-        for label, count in zip(model.classes_.tolist(), counts.tolist(), strict=True)
+        for label, count in zip(model.classes_.tolist(), workings.class_counts, strict=True)
     )
     in_sample = "" if context.sampled_from is None else " in the sample"
+    said = verdict(performance, workings.tested.answers, model.classes_, context)
+    guarantee = [("Guarantee", words.guarantee(assessment, context))]
     return [
         ("Table", f"{context.name}: {counted(context.n_rows, 'row')}, {context.description}"),
         ("Target", f"{quoted(context.target)}: {listed(classes, 12, quote=False)}{in_sample}"),
         *words.column_fields(fitted.model.column_types_),
-        *words.performance_fields(assessment.performance, words.resampling(assessment, context)),
-        ("Guarantee", words.guarantee(assessment, context)),
+        *(guarantee if context.saves_certified else []),
+        ("Verdict", said.headline),
+        *measures.performance_fields(performance, words.resampling(assessment, context), context),
+        *measures.subgroup_fields(context.group, assessment.by_group),
+        *measures.subgroup_fields(context.by, assessment.by),
+        *([] if context.saves_certified else guarantee),
         ("Goes by", listed(model.explain().importance)),
         ("Shape", shape_text(model.explain())),
         ("Suspects", words.suspects_text(assessment, context)),
@@ -118,6 +172,7 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
         return {"line": int(lines[fields.pop("row")]), **fields}
 
     separation, explanation = assessment.separation, fitted.model.explain()
+    assert separation is not None
     return {
         "rows": context.n_rows,
         "assessed_rows": context.n_assessed,
@@ -126,8 +181,16 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
         "classes": fitted.model.classes_.tolist(),
         "columns": fitted.model.column_types_,
         **asdict(assessment.performance),
-        "certificate": {
+        "validation": assessment.validation,
+        "by": {name: asdict(part) for name, part in (assessment.by or assessment.by_group).items()},
+        "by_group": {name: asdict(part) for name, part in assessment.by_group.items()},
+        "gaps": assessment.gaps,
+        "columns_used": table_model_of(fitted.model).schema.of(*USED),
+        "certificate": certificate
+        and {
             "error_bound": certificate.error_bound,
+            "sensitivity_bound": certificate.sensitivity_bound,
+            "specificity_bound": certificate.specificity_bound,
             "delta": certificate.delta,
             "n_certified": certificate.n_certified,
             "empirical_error": certificate.empirical_error,

@@ -23,7 +23,9 @@ def file_hints(file: FileOptions, names: Iterable[str]) -> Hints:
 
 
 def file_reading(file: FileOptions) -> Reading:
-    return Reading(decimal=file.decimal, day_first=file.day_first)
+    return Reading(
+        decimal=file.decimal, day_first=file.day_first, missing=tuple(file.missing or ()) or None
+    )
 
 
 def read_file(file: FileOptions, names: Iterable[str]) -> Table:

@@ -1,6 +1,6 @@
 """The flags, gathered into records."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
@@ -32,6 +32,7 @@ class FileOptions:
     header: bool | None = None
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
+    missing: list[str] | None = None
 
     @property
     def is_standard_input(self) -> bool:
@@ -48,21 +49,36 @@ class FileOptions:
         return None if self.date_order is None else self.date_order is DateOrder.DAY_FIRST
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FitOptions:
     target: str | None
-    model: Path | None = None
-    drop: list[str] = field(default_factory=list)
-    types: list[str] = field(default_factory=list)
-    as_json: bool = False
-    report: Path | None = None
-    method: Method = Method.AUTO
-    group: str | None = None
-    positive: str | None = None
-    threshold: float | None = None
-    certified: bool = False
-    scheduler: str | None = None
-    interactions: bool = True
+    model: Path | None
+    report: Path | None
+    held_out: Path | None
+    drop: list[str]
+    types: list[str]
+    group: str | None
+    time: str | None
+    weight: str | None
+    by: str | None
+    positive: str | None
+    threshold: float | None
+    miss_cost: float | None
+    sensitivity: float | None
+    method: Method
+    interactions: bool
+    certified: bool
+    scheduler: str | None
+    as_json: bool
+
+
+@dataclass(frozen=True)
+class EvaluateOptions:
+    target: str | None
+    report: Path | None
+    threshold: float | None
+    by: str | None
+    as_json: bool
 
 
 class Experiment(StrEnum):

@@ -14,7 +14,7 @@ from firmline._assessment.columns import plain_matrix
 from firmline._base.atomic import replacing
 from firmline._base.errors import InputError
 from firmline._base.extras import require_extra
-from firmline._base.notes import Note
+from firmline._base.notes import Note, note_texts
 from firmline._base.wording import listed, quoted
 from firmline._cli.console import complain, progress, say_fields
 from firmline._cli.inputs import read_file, require_writable
@@ -25,7 +25,6 @@ from firmline._experiments.journal import Journal
 from firmline._experiments.run import Outcome, Run
 from firmline._formats.predictions import write_csv
 from firmline._matrices.entries import dense
-from firmline._report.context import note_texts
 from firmline._tables.cells import Reading
 from firmline._tables.files.opening import name_of
 from firmline._tables.files.training import Roles, split_table

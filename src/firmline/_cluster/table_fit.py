@@ -15,7 +15,7 @@ from firmline._learners.table_fit import TableFit, TableSettings, fit_table
 from firmline._matrices.parts import Parts
 from firmline._solvers.rows import RowsInParts
 from firmline._tables.cells import Reading
-from firmline._tables.new_cells import encode_new
+from firmline._tables.new_cells import read_new
 from firmline._tables.prepared import prepare
 from firmline._tables.schema import Encoded, Schema
 from firmline._tables.source import as_source
@@ -50,6 +50,6 @@ def _in_numbers(
 ) -> Chunk | None:
     chunk, (schema, reading, far_rule, columns) = part
     with errors_in(chunk.place):
-        encoded = encode_new(schema, chunk.X, reading, may_be_other=False)[0]
+        encoded = schema.encode(read_new(schema, chunk.X, reading, may_be_other=False)[0])
     chunk = replace(chunk, X=columns(encoded))
     return chunk if far_rule is None else chunk.where(~far_rule.finds(encoded.measures, chunk.y))

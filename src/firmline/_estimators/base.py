@@ -23,6 +23,7 @@ from firmline._terms.decision import Decision
 from firmline._terms.formula import Formula
 from firmline._terms.linear import Line
 from firmline._terms.model import Model
+from firmline._terms.new_rows import NewRows
 
 
 class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,7 +38,7 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _fitted_model(self) -> Model:
         raise NotImplementedError
 
-    def _encode(self, X: Any) -> tuple[Encoded, list[Note]]:
+    def _read(self, X: Any) -> NewRows:
         raise NotImplementedError
 
     def _decision(self) -> Decision:
@@ -52,9 +53,9 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Floats:
         """Of shape (rows, width)."""
         check_is_fitted(self)
-        encoded, notes = self._encode(X)
-        warn_of(notes)
-        return self._fitted_model().formula.scores(encoded)
+        rows = self._read(X)
+        warn_of(rows.notes)
+        return self._fitted_model().formula.scores(rows.encoded)
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of ``classes_[1]`` for two classes, and a score per class for more."""
@@ -174,8 +175,8 @@ class LinearClassifier(ScoreClassifier):
             Formula([Line(self.coef_.T)], self.intercept_),
         )
 
-    def _encode(self, X: Any) -> tuple[Encoded, list[Note]]:
-        return Encoded.of_numbers(check_numbers(self, X, reset=False)), []
+    def _read(self, X: Any) -> NewRows:
+        return NewRows(Encoded.of_numbers(check_numbers(self, X, reset=False)), None, [])
 
     def _learnt_html(self) -> str:
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
@@ -195,6 +196,10 @@ def fit_quietly(estimator: ScoreClassifier, X: Any, y: Any) -> list[Note]:
 def model_of(estimator: ScoreClassifier) -> Model:
     check_is_fitted(estimator)
     return estimator._fitted_model()
+
+
+def read_for(estimator: ScoreClassifier, X: Any) -> NewRows:
+    return estimator._read(X)
 
 
 def decision_of(estimator: ScoreClassifier) -> Decision:

@@ -1,6 +1,6 @@
 """The classifier for any table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -9,10 +9,11 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from firmline._base.arguments import flag, is_dask
+from firmline._base import arguments
+from firmline._base.arguments import is_dask
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, warn_of
-from firmline._base.types import Floats, Integers
+from firmline._base.types import Flags, Floats, Integers
 from firmline._estimators.base import ScoreClassifier, describe_columns
 from firmline._learners.blend import Recipe
 from firmline._learners.single_method import METHODS
@@ -20,11 +21,12 @@ from firmline._learners.table_fit import TableSettings, fit_table
 from firmline._tables.cells import USED, Reading
 from firmline._tables.labels import check_labels, target_name
 from firmline._tables.prepared import PreparedTable, prepare
-from firmline._tables.schema import Encoded
 from firmline._tables.source import as_source
-from firmline._terms.decision import Decision
+from firmline._terms.decision import Aim, Decision, required
 from firmline._terms.explanation import Effect, Explanation, effect_of, explanation_of
 from firmline._terms.model import TableModel
+from firmline._terms.new_rows import NewRows
+from firmline._terms.reasons import reasons_for
 
 
 class FirmClassifier(ScoreClassifier):
@@ -56,6 +58,13 @@ class FirmClassifier(ScoreClassifier):
         this. Probabilities and scores do not change.
     interactions : bool, default=True
         Whether columns may interact. False always gives one curve per column.
+    miss_cost : float, optional
+        In place of `threshold`: how many false alarms one missed positive is worth.
+    sensitivity : float, optional
+        In place of `threshold`: the share of new positives to find, judged from held-out scores.
+    missing : list of text or numbers, optional
+        The spellings and codes that are gaps, in place of the usual ones such as "NA". An empty
+        cell is always a gap.
 
     Attributes
     ----------
@@ -67,6 +76,8 @@ class FirmClassifier(ScoreClassifier):
         Each column's share of the importance that `explain` reports.
     baseline_ : ndarray of shape (1,), or (n_classes,) for more than two
         The score of an average training row, which `contributions` add to.
+    threshold_ : float or None
+        The positive class's threshold. None for more than two classes.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had column names. Prediction then finds columns by name.
@@ -94,6 +105,9 @@ class FirmClassifier(ScoreClassifier):
         positive: Any = None,
         threshold: float | None = None,
         interactions: bool = True,
+        miss_cost: float | None = None,
+        sensitivity: float | None = None,
+        missing: Sequence[str | float] | None = None,
     ) -> None:
         self.method = method
         self.column_types = column_types
@@ -103,6 +117,9 @@ class FirmClassifier(ScoreClassifier):
         self.positive = positive
         self.threshold = threshold
         self.interactions = interactions
+        self.miss_cost = miss_cost
+        self.sensitivity = sensitivity
+        self.missing = missing
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
         settings, notes = settings_of(self), list[Note]()
@@ -122,7 +139,7 @@ class FirmClassifier(ScoreClassifier):
         return notes + fit.notes
 
     def _adopt(self, model: TableModel) -> None:
-        Decision.as_asked(model.classes, self.positive, self.threshold)
+        aim_of(self).decision(model.classes, model.held_out)
         self._model, self.classes_ = model, model.classes
         describe_columns(self, model.n_features, model.feature_names)
 
@@ -139,13 +156,20 @@ class FirmClassifier(ScoreClassifier):
     def baseline_(self) -> Floats:
         return self._model.baseline
 
+    @property
+    def threshold_(self) -> float | None:
+        return (self._decision().threshold or 0.5) if self._model.width == 1 else None
+
     def explain(self) -> Explanation:
         """What was chosen and why, and how much each column matters."""
         check_is_fitted(self)
         return explanation_of(self._model)
 
     def effect(self, column: str) -> Effect:
-        """One column's curve in its own units: its average effect, where columns interact."""
+        """One column's curve in its own units: its average effect, where columns interact.
+
+        For two classes it is towards ``classes_[1]``, whatever `positive` is.
+        """
         check_is_fitted(self)
         return effect_of(self._model, column)
 
@@ -153,13 +177,35 @@ class FirmClassifier(ScoreClassifier):
         """What each column adds to each row's score, in the order of ``column_types_``.
 
         The shape is (rows, columns), with a last axis of classes if there are more than two.
-        Summing over the columns and adding ``baseline_`` gives `decision_function`.
+        Summing over the columns and adding ``baseline_`` gives `decision_function`. So for two
+        classes they are towards ``classes_[1]``, whatever `positive` is.
         """
         check_is_fitted(self)
-        encoded, notes = self._encode(X)
-        warn_of(notes)
-        parts = self._for_every_column(self._model.contributions(encoded), axis=1)
+        rows = self._read(X)
+        warn_of(rows.notes)
+        parts = self._for_every_column(self._model.contributions(rows.encoded), axis=1)
         return parts[..., 0] if parts.shape[2] == 1 else parts
+
+    def reasons(self, X: Any, top: int = 3) -> np.ndarray:
+        """Sentences of shape (rows, top), on the columns that do most for each row's class.
+
+        That is the positive class if there are two, and otherwise the predicted one.
+        """
+        check_is_fitted(self)
+        top = arguments.count("top", top)
+        cells, notes = self._model.read(as_source(X), self._reading())
+        warn_of(notes)
+        return reasons_for(self._model, self._decision(), cells, top)
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Flags:
+        """Flags of shape (rows, classes), for the classes that cannot be ruled out.
+
+        For each class, about `coverage` or more of its new rows have it in their set, if they are
+        independent and like the training rows. The cut-offs come from cross-validated scores, so
+        this is approximate, and it is no promise about any one row.
+        """
+        scores, coverage = self._scores(X), arguments.share("coverage", coverage)
+        return required(self._model.held_out, "coverage").plausible(scores, coverage)
 
     def _for_every_column(self, of_used: Floats, axis: int) -> Floats:
         is_used = np.isin(self._model.schema.kinds, USED)
@@ -170,7 +216,7 @@ class FirmClassifier(ScoreClassifier):
         return self._model
 
     def _decision(self) -> Decision:
-        return Decision.as_asked(self.classes_, self.positive, self.threshold)
+        return aim_of(self).decision(self.classes_, self._model.held_out)
 
     def _reading(self) -> Reading:
         if not isinstance(self.column_types, Mapping | None):
@@ -179,10 +225,13 @@ class FirmClassifier(ScoreClassifier):
             raise InputError(f"decimal must be '.', ',' or None; got {self.decimal!r}.")
         if self.day_first not in (None, True, False):
             raise InputError(f"day_first must be True, False or None; got {self.day_first!r}.")
-        return Reading(self.column_types or {}, self.decimal, self.day_first)
+        if not isinstance(self.missing, list | tuple | None):
+            raise InputError(f"missing must be a list, such as [-999]; got {self.missing!r}.")
+        missing = None if self.missing is None else tuple(map(str, self.missing))
+        return Reading(self.column_types or {}, self.decimal, self.day_first, missing)
 
-    def _encode(self, X: Any) -> tuple[Encoded, list[Note]]:
-        return self._model.encode(as_source(X), self._reading())
+    def _read(self, X: Any) -> NewRows:
+        return NewRows.read(self._model, as_source(X), self._reading())
 
     def _learnt_html(self) -> str:
         return self.explain()._repr_html_()
@@ -204,8 +253,16 @@ def settings_of(estimator: FirmClassifier) -> TableSettings:
         estimator._reading(),
         estimator.class_weight,
         METHODS.get(estimator.method),
-        recipe if flag("interactions", estimator.interactions) else replace(recipe, joint=()),
+        recipe
+        if arguments.flag("interactions", estimator.interactions)
+        else replace(recipe, joint=()),
     )
+
+
+def aim_of(estimator: FirmClassifier) -> Aim:
+    if estimator.miss_cost is not None and estimator.class_weight is not None:
+        raise InputError("miss_cost and class_weight would both weigh the classes. Give only one.")
+    return Aim(estimator.positive, estimator.threshold, estimator.miss_cost, estimator.sensitivity)
 
 
 def prepare_for(
@@ -215,7 +272,7 @@ def prepare_for(
     reading, source = estimator._reading(), as_source(X)
     placed = check_labels(y, source.n_rows, sample_weight, estimator.class_weight)
     # A slip in these should not wait for the fit.
-    Decision.as_asked(placed.classes, estimator.positive, estimator.threshold)
+    aim_of(estimator).check(placed.classes)
     return prepare(source, placed, reading, target_name(y))
 
 

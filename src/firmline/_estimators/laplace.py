@@ -205,7 +205,7 @@ class BaLaBoostClassifier(_LaplaceClassifier):
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """The scores after each round, all under the last round's calibration."""
         check_is_fitted(self, "round_steps_")
-        encoded = self._encode(X)[0]
+        encoded = self._read(X).encoded
         weights = np.zeros((self.n_features_in_ + 1, len(self.coef_)))
         problems = np.arange(len(self.coef_))
         final = np.zeros_like(weights)

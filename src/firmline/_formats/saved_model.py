@@ -117,6 +117,8 @@ def _describe_parameters(estimator: ScoreClassifier) -> dict[str, Any]:
             return {"mixing": value.nodes().tolist()}
         if isinstance(value, Mapping):  # JSON's own objects would turn keys into text.
             return {"pairs": [[_plain(key), _plain(item)] for key, item in value.items()]}
+        if isinstance(value, list | tuple):
+            return {"items": list(map(_plain, value))}
         return _plain(value)
 
     return {name: described(value) for name, value in estimator.get_params(deep=False).items()}
@@ -129,6 +131,8 @@ def _construct(name: str, parameters: dict[str, Any]) -> ScoreClassifier:
                 return mixing_from_nodes(np.array(nodes, dtype=float))
             case {"pairs": list(pairs)} if len(value) == 1:
                 return dict(pairs)
+            case {"items": list(items)} if len(value) == 1:
+                return list(map(_plain, items))
         return _plain(value)
 
     return _ESTIMATORS[name](**{key: restored(value) for key, value in parameters.items()})

@@ -8,8 +8,19 @@ from firmline._formats.saved_terms import built, describe_term, rebuild_term, sa
 from firmline._tables.columns.categories import Levels
 from firmline._tables.columns.vocabulary import Vocabulary
 from firmline._tables.schema import Schema
+from firmline._terms.census import Census
 from firmline._terms.formula import Formula
-from firmline._terms.model import Account, Choice, Gain, Interplay, Pair, Reason, TableModel
+from firmline._terms.held_out import HeldOut
+from firmline._terms.model import (
+    Account,
+    Choice,
+    Gain,
+    Interplay,
+    Pair,
+    Reason,
+    Rounding,
+    TableModel,
+)
 
 _SAVED_REASONS: dict[Reason, saved.Reason] = {
     Reason.HELD_OUT_LOSS: "held-out loss",
@@ -28,6 +39,8 @@ def describe_table(model: TableModel) -> saved.Table:
         [describe_term(term) for term in model.formula.terms],
         model.formula.intercept.tolist(),
         _describe_account(model.account),
+        saved_as(model.census, saved.Census),
+        None if model.held_out is None else saved_as(model.held_out, saved.HeldOut),
     )
 
 
@@ -43,6 +56,8 @@ def rebuild_table(model: saved.Model, table: saved.Table, classes: np.ndarray) -
         table.target,
         built(Schema, schema, levels=levels, vocabularies=vocabularies),
         _rebuild_account(table.account, len(table.intercept)),
+        built(Census, table.census, "quantiles"),
+        None if table.held_out is None else built(HeldOut, table.held_out, "quantiles"),
     )
 
 
@@ -64,6 +79,8 @@ def _describe_account(account: Account) -> saved.Account:
         account.far_rows,
         None if account.gain is None else saved_as(account.gain, saved.Gain),
         interplay,
+        account.text_losses,
+        None if account.rounding is None else saved_as(account.rounding, saved.Rounding),
     )
 
 
@@ -85,6 +102,8 @@ def _rebuild_account(account: saved.Account, width: int) -> Account:
         account.far_rows,
         None if account.gain is None else built(Gain, account.gain),
         interplay,
+        account.text_losses,
+        None if account.rounding is None else built(Rounding, account.rounding),
     )
 
 

@@ -11,6 +11,8 @@ from firmline._formats.version2 import Matrix, Reason, Saved
 
 # Version 1 left these out of the file.
 _CURVE_LIMITS = {"soft_limit": 4.0, "overhang": 0.25, "hard_limit": 1e12}
+# It kept no count of its rows either. So few make the checks of new data cautious.
+_ASSUMED_ROWS, _DECILES = 40, (0, 1, 2, 5, 8, 9, 10)
 
 
 class _Basis(Saved, frozen=True):
@@ -63,6 +65,7 @@ def _as_terms(firm: _Firm) -> dict[str, Any]:
         "coef": additive.coef[:n_functions],
         "basis": msgspec.to_builtins(basis) | _CURVE_LIMITS,
     }
+    gapped = set(basis.gapped)
     lookup = {"type": "lookup", "coef": additive.coef[n_functions:]}
     choices = [
         {
@@ -75,7 +78,7 @@ def _as_terms(firm: _Firm) -> dict[str, Any]:
     return {
         "type": "table",
         "target": firm.target,
-        "schema": firm.schema,
+        "schema": firm.schema | {"units": {}},
         "terms": [term for term in (curves, lookup) if term["coef"]],
         "intercept": additive.intercept,
         "account": {
@@ -86,5 +89,14 @@ def _as_terms(firm: _Firm) -> dict[str, Any]:
             "far_rows": additive.far_rows,
             "gain": None,
             "interplay": None,
+            "text_losses": None,
+            "rounding": None,
         },
+        "census": {
+            "n_rows": _ASSUMED_ROWS,
+            "quantiles": [row for decile, row in enumerate(basis.knots) if decile in _DECILES],
+            "gap_shares": [None if each in gapped else 0 for each in range(len(basis.spreads))],
+            "wordless_shares": {},
+        },
+        "held_out": None,
     }

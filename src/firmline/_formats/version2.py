@@ -11,7 +11,9 @@ import msgspec
 Scalar = bool | int | float | str | None
 Matrix = list[list[float]]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
-Kind = Literal["number", "date", "category", "text", "identifier", "constant", "ignored"]
+Kind = Literal[
+    "number", "date", "category", "text", "identifier", "constant", "ignored", "unchosen"
+]
 EstimatorName = Literal[
     "FirmClassifier",
     "MixupClassifier",
@@ -50,6 +52,7 @@ class Schema(Saved, frozen=True):
     percentages: list[str]
     decimal: Literal[".", ","]
     day_first: dict[str, bool]
+    units: dict[str, str]
     ranges: list[tuple[float, float]]
     levels: dict[str, Levels]
     vocabularies: dict[str, Vocabulary]
@@ -163,6 +166,11 @@ class Interplay(Saved, frozen=True):
     means: Matrix
 
 
+class Rounding(Saved, frozen=True):
+    unit: Annotated[float, msgspec.Meta(ge=1e-4)]
+    moved: float
+
+
 class Account(Saved, frozen=True):
     choices: list[Choice]
     reason: Reason
@@ -171,6 +179,20 @@ class Account(Saved, frozen=True):
     far_rows: list[int]
     gain: Gain | None
     interplay: Interplay | None
+    text_losses: tuple[float, float] | None
+    rounding: Rounding | None
+
+
+class Census(Saved, frozen=True):
+    n_rows: float
+    quantiles: Matrix
+    gap_shares: list[float | None]
+    wordless_shares: dict[str, float]
+
+
+class HeldOut(Saved, frozen=True):
+    sizes: list[float]
+    quantiles: Matrix
 
 
 class Table(Saved, frozen=True, tag="table"):
@@ -179,6 +201,8 @@ class Table(Saved, frozen=True, tag="table"):
     terms: list[Term]
     intercept: list[float]
     account: Account
+    census: Census
+    held_out: HeldOut | None
 
 
 class Linear(Saved, frozen=True, tag="linear"):

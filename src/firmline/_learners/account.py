@@ -15,6 +15,7 @@ from firmline._tables.schema import Encoded, Schema
 from firmline._terms.averages import Background
 from firmline._terms.bends import Bend, Bends
 from firmline._terms.formula import Formula, Term
+from firmline._terms.held_out import N_STEPS, HeldOut, class_log_odds
 from firmline._terms.linear import Lookup
 from firmline._terms.model import Account, Interplay, Pair, column_shares
 from firmline._terms.probes import number_probes, single_indicators
@@ -134,3 +135,16 @@ def _averages(
             coef[span.start + common] = heights[:-1] - heights[-1]
     terms: list[Term] = [Bends(bends)] if bends else []
     return [*terms, Lookup(coef)] if coef.any() else terms
+
+
+def held_out_of(blend: Blend) -> HeldOut:
+    rows, levels = blend.held_out(), np.linspace(0, 1, N_STEPS + 1)
+    own = class_log_odds(rows.X)[np.arange(len(rows)), rows.labels]
+    members = [rows.labels == label for label in range(len(rows.classes))]
+    quantiles = [
+        np.quantile(own[each], levels, method="inverted_cdf", weights=rows.counts[each])
+        for each in members
+    ]
+    # Rounded down, so that a row with the very same score still reaches its quantile.
+    rounded = np.floor(np.array(quantiles) * 1e4 - 1e-3) / 1e4
+    return HeldOut(np.bincount(rows.labels, rows.observations).tolist(), rounded)

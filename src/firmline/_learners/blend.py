@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from firmline._base.notes import Note
-from firmline._base.types import Flags, Integers, Numbers
+from firmline._base.types import Flags, Floats, Integers, Numbers
 from firmline._learners.canonical import distinct_positions
 from firmline._learners.curves import CurveBlend, CurveRecipe, fit_curves
 from firmline._learners.far_rows import FarRule, find_noise
@@ -52,6 +52,7 @@ class Recipe:
 class Blend:
     """`rows` are the distinct ones that were fitted, and `is_far` marks the table's others.
 
+    `held_out` gives some of them with their held-out scores as X, which may take a while.
     `gain` is None unless columns were allowed to interact.
     """
 
@@ -60,6 +61,7 @@ class Blend:
     choices: list[Choice]
     rows: Rows[Encoded]
     is_far: Flags
+    held_out: Callable[[], Rows[Floats]]
     notes: list[Note] = field(default_factory=list)
     gain: Gain | None = None
 
@@ -81,12 +83,14 @@ def fit_blend(
     most = max(MOST_TUNING_ROWS, _TUNING_ROWS_PER_COLUMN * rows.X.measures.shape[1])
     held = stratified_rows(rows.targets, most) if len(rows) > most else np.arange(len(rows))
     all_parts = near_parts and partial(near_parts, rule)
-    curves = fit_curves(rows, rows.sample(held), recipe.curves, all_parts)
+    sample = rows.sample(held)
+    curves = fit_curves(rows, sample, recipe.curves, all_parts)
     choices = [ingredient.choice for ingredient in curves.ingredients]
-    blend = Blend(curves.formula, curves, choices, rows, is_far)
+    blend = Blend(
+        curves.formula, curves, choices, rows, is_far, lambda: sample.with_columns(curves.held_out)
+    )
     if not recipe.joint or curves.reason is Reason.TOO_FEW_ROWS:
         return blend
-    sample = rows.sample(held)
     nats = Logistic(sample.targets).evaluate(curves.held_out).value * sample.n_observations
     least_nats = _least_gain(rows, curves.reason, nats)
     if nats <= least_nats:
@@ -102,7 +106,14 @@ def fit_blend(
         for weight, member in zip(weights, members, strict=True)
     ]
     choices = [choice for choice in choices if choice.weight > 0]
-    return replace(blend, formula=stacked.formula, choices=choices, notes=notes, gain=stacked.gain)
+    return replace(
+        blend,
+        formula=stacked.formula,
+        choices=choices,
+        held_out=lambda: sample.with_columns(stacked.held_out),
+        notes=notes,
+        gain=stacked.gain,
+    )
 
 
 def _least_gain(rows: Rows[Encoded], reason: Reason, nats: float) -> float:

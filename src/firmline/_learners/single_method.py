@@ -11,16 +11,21 @@ from scipy import sparse
 from firmline._base.notes import Note
 from firmline._base.types import Floats
 from firmline._learners.blend import Blend, NearParts
+from firmline._learners.canonical import distinct_positions
 from firmline._learners.curves import CurveBlend, Ingredient
 from firmline._learners.laplace.fit import LaplaceFit, LaplaceSettings, fit_balaboost, fit_robucop
 from firmline._learners.learner import Design, Features, Refit
 from firmline._learners.mixup import MixupFit, MixupSettings, fit_mixup
 from firmline._learners.scales import learn_basis
 from firmline._matrices.moments import column_moments
+from firmline._solvers.folds import Fold, Folds, held_out_scores
 from firmline._solvers.rows import Rows
 from firmline._tables.schema import Encoded
+from firmline._terms.basis import Basis
 from firmline._terms.formula import Formula
 from firmline._terms.model import Choice, Reason
+
+_N_FOLDS, _MOST_HELD_OUT_ROWS = 4, 5000
 
 
 class Method(NamedTuple):
@@ -42,7 +47,20 @@ def fit_single_method(method: Method, table: Rows[Encoded], parts: NearParts | N
     formula, notes = _fit(method, table.with_columns(Features(table.X, basis)), parts)
     ingredient = Ingredient(Choice(method.name, 1.0, None), partial(_refitter, method))
     curves = CurveBlend(formula, basis, [ingredient], Reason.AS_ASKED, np.zeros((0, 1)))
-    return Blend(formula, curves, [ingredient.choice], table, np.zeros(len(table), bool), notes)
+    held_out, is_far = partial(_held_out, method, table, basis), np.zeros(len(table), bool)
+    return Blend(formula, curves, [ingredient.choice], table, is_far, held_out, notes)
+
+
+def _held_out(method: Method, table: Rows[Encoded], basis: Basis) -> Rows[Floats]:
+    placed = distinct_positions(table).at_most(_MOST_HELD_OUT_ROWS)
+    rows = replace(placed, share=1.0, is_whole=True).with_columns(
+        Features(table.X[placed.X], basis)
+    )
+
+    def score(fold: Fold) -> Floats:
+        return _fit(method, rows.take(fold.training))[0].scores(rows.X.encoded[fold.held])
+
+    return rows.with_columns(held_out_scores(Folds.within_classes(rows).split(_N_FOLDS), score))
 
 
 def _fit(

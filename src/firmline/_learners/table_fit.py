@@ -5,13 +5,16 @@ from typing import Any
 
 from firmline._base.notes import Note
 from firmline._base.threads import row_threads
-from firmline._learners.account import account_of
+from firmline._learners.account import account_of, held_out_of
 from firmline._learners.blend import Blend, NearParts, Recipe, fit_blend
 from firmline._learners.single_method import Method, fit_single_method
 from firmline._tables.cells import USED, Reading
 from firmline._tables.labels import lone_class_notes
 from firmline._tables.prepared import PreparedTable
+from firmline._terms.census import take_census
 from firmline._terms.model import TableModel
+
+_MOST_CENSUS_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class TableSettings:
 @dataclass(frozen=True)
 class TableFit:
     model: TableModel
+    table: PreparedTable
     blend: Blend
     notes: list[Note]
 
@@ -38,7 +42,9 @@ def fit_table(
     with row_threads():
         blend = blend_for(table, settings, parts)
         account = account_of(blend, table.schema, table.positions[blend.is_far].tolist())
+        held_out = held_out_of(blend)
     rows, source = table.rows, table.source
+    step = -(-len(rows) // _MOST_CENSUS_ROWS)
     model = TableModel(
         rows.classes,
         source.width,
@@ -47,8 +53,10 @@ def fit_table(
         table.target,
         table.schema,
         account,
+        take_census(table.schema, table.encoded[::step], rows.counts[::step]),
+        held_out,
     )
-    return TableFit(model, blend, [*table.notes, *lone_class_notes(rows), *blend.notes])
+    return TableFit(model, table, blend, [*table.notes, *lone_class_notes(rows), *blend.notes])
 
 
 def blend_for(

@@ -1,10 +1,14 @@
 """Records in plain words, for the terminal and the report alike."""
 
-from firmline._assessment.findings import beats_guessing
+from firmline._assessment.assessment import Assessment, workings_of
 from firmline._assessment.odds_ratios import OddsRatio
-from firmline._assessment.performance import Detection, Interval, Performance
-from firmline._assessment.study import Assessment
-from firmline._base.wording import counted, listed, percent, percent_span, percent_up, quoted
+from firmline._base.wording import (
+    counted,
+    listed,
+    percent_down,
+    percent_up,
+    quoted,
+)
 from firmline._report.context import Context
 
 Fields = list[tuple[str, str]]
@@ -40,71 +44,29 @@ def column_fields(types: dict[str, str]) -> Fields:
     return [(label, "; ".join(parts)) for label, parts in fields if parts]
 
 
-def performance_fields(performance: Performance, how: str) -> Fields:
-    error = performance.error
-    auc = "" if performance.auc is None else f", AUC {performance.auc:.3f}"
-    fields = [
-        (
-            "Error",
-            f"{percent(error.estimate)} (95% interval {span(error)}) {how}. Always guessing the "
-            f"commonest class gets {percent(performance.guessing_error)} wrong.",
-        ),
-        (
-            "Also",
-            f"balanced accuracy {percent(performance.balanced_accuracy)}{auc}, "
-            f"log loss {performance.log_loss:.3f}",
-        ),
-    ]
-    if detection := performance.detection:
-        shares = ", ".join(
-            f"{name.lower()} {percent(share.estimate)}"
-            for name, share, _ in detection_rows(detection)
-            if share
-        )
-        fields.append(
-            (
-                "Positive",
-                f"{quoted(detection.positive)} at threshold {detection.threshold:g}: {shares}",
-            )
-        )
-    return fields
-
-
-def detection_rows(detection: Detection) -> list[tuple[str, Interval | None, str]]:
-    """Each measure's name, value and meaning."""
-    label = quoted(detection.positive)
-    return [
-        ("Sensitivity", detection.sensitivity, f"of the rows that are {label}, the share found"),
-        ("Specificity", detection.specificity, "of the other rows, the share cleared"),
-        (
-            "Positive predictive value",
-            detection.positive_predictive_value,
-            f"of the rows called {label}, the share that are",
-        ),
-        (
-            "Negative predictive value",
-            detection.negative_predictive_value,
-            "of the rows cleared, the share rightly cleared",
-        ),
-    ]
-
-
-def verdict(performance: Performance) -> str:
-    error = performance.error
-    if not beats_guessing(performance):
-        return "This table does not show that the model does better than guessing."
-    if error.estimate < 0.005:
-        return "Expect the model to get almost every new row right."
-    return f"Expect the model to get about {round(100 * error.estimate)} in 100 new rows wrong."
-
-
 def resampling(assessment: Assessment, context: Context) -> str:
-    together = f", with each {quoted(context.group)} kept together" if context.group else ""
-    return f"on rows it had not seen, by {assessment.n_folds}-fold cross-validation{together}"
+    plan, together = (
+        workings_of(assessment).plan,
+        f", with each {quoted(context.group)} kept together",
+    )
+    how = f"by {assessment.n_folds}-fold cross-validation"
+    if plan.times is not None:
+        start = plan.times.shown(plan.times.values[plan.splits[0].tested].min())
+        how = (
+            f"forward in time: from {start} on, by fits on earlier values of "
+            f"{quoted(plan.times.column)}"
+        )
+    return (
+        "on rows it had not seen, "
+        f"{how}{together * bool(context.group)}{', and weighted' * plan.is_weighted}"
+    )
 
 
 def guarantee(assessment: Assessment, context: Context) -> str:
-    certificate = assessment.certificate
+    if (certificate := assessment.certificate) is None:
+        if assessment.validation == "forward":
+            return "None: no bound can cover rows from a later time, since their source may change."
+        return "None: the bound is for rows that all count the same."
     if certificate.empirical_error is None:
         return str(certificate)
     units = counted(certificate.n_certified, "group" if context.group else "independent row")
@@ -112,10 +74,17 @@ def guarantee(assessment: Assessment, context: Context) -> str:
     whole = "table" if context.sampled_from is None else "sample"
     text = (
         f"{which}, fitted on 70% of the {whole} and tested on the other {units}, has a true error "
-        f"of at most {percent_up(certificate.error_bound)}, with 95% confidence."
+        f"of at most {percent_up(certificate.error_bound)} on rows like them, with 95% confidence."
     )
     if not certificate.is_informative:
         text += " That is too wide to be of use: guessing does as well."
+    sensitivity, specificity = certificate.sensitivity_bound, certificate.specificity_bound
+    if context.saves_certified and sensitivity is not None and specificity is not None:
+        text += (
+            f" Its sensitivity is at least {percent_down(sensitivity)} and its specificity at "
+            "least "
+            f"{percent_down(specificity)}, each with 95% confidence."
+        )
     if context.saves_model and not context.saves_certified:
         text += " It does not cover the saved model, which uses every row"
         text += "." if context.sampled_from else "; --certified saves the one it covers."
@@ -137,13 +106,9 @@ def suspects_text(assessment: Assessment, context: Context) -> str:
     return "; ".join(parts) or "none found"
 
 
-def span(interval: Interval) -> str:
-    return percent_span(interval.low, interval.high)
-
-
 def cell(value: object) -> str:
     """A table's value as its owner would write it."""
-    if value is None:
+    if value is None or value != value:
         return "(missing)"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"

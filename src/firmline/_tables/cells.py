@@ -1,7 +1,7 @@
 """What each column of a table is, and its cells once they are parsed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,9 @@ from firmline._tables.columns.categories import Spellings
 from firmline._tables.columns.numbers import Decimal
 from firmline._tables.columns.vocabulary import Words
 
-Kind = Literal["number", "date", "category", "text", "identifier", "constant", "ignored"]
+Kind = Literal[
+    "number", "date", "category", "text", "identifier", "constant", "ignored", "unchosen"
+]
 MEASURED: tuple[Kind, ...] = ("number", "date")
 USED: tuple[Kind, ...] = (*MEASURED, "category", "text")
 
@@ -28,6 +30,7 @@ class Reading:
     kinds: Mapping[str, str] = field(default_factory=dict)
     decimal: Decimal | None = None
     day_first: bool | None = None
+    missing: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class ColumnTypes:
     percentages: list[str]
     decimal: Decimal
     day_first: dict[str, bool]
+    units: dict[str, str]
 
     def of(self, *kinds: Kind) -> list[str]:
         return [name for name, kind in zip(self.names, self.kinds, strict=True) if kind in kinds]
@@ -59,6 +63,21 @@ class Cells:
             self.measures[rows],
             {name: column[rows] for name, column in self.categories.items()},
             {name: column[rows] for name, column in self.texts.items()},
+        )
+
+    def only(self, names: Collection[str]) -> "Cells":
+        """The other used columns become "unchosen"."""
+        types, kept = self.types, set(names)
+        kinds: list[Kind] = [
+            "unchosen" if kind in USED and name not in kept else kind
+            for name, kind in zip(types.names, types.kinds, strict=True)
+        ]
+        day_first = {name: order for name, order in types.day_first.items() if name in kept}
+        return Cells(
+            replace(types, kinds=kinds, day_first=day_first),
+            self.measures[:, [i for i, name in enumerate(types.of(*MEASURED)) if name in kept]],
+            {name: column for name, column in self.categories.items() if name in kept},
+            {name: column for name, column in self.texts.items() if name in kept},
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from firmline._base import arguments
 from firmline._base.errors import InputError
 from firmline._base.notes import Note
 from firmline._base.types import Floats, Integers
@@ -44,9 +45,11 @@ class ClassColumn:
     gap_spellings: list[str]
     notes: list[Note]
 
-    def placed(self, class_weight: Any = None) -> Rows[Integers]:
+    def placed(self, class_weight: Any = None, sample_weight: Any = None) -> Rows[Integers]:
         """The labelled rows, as `check_labels` gives them."""
-        counts = 1.0 * (self.labels != NO_LABEL)
+        counts = arguments.sample_weights(sample_weight, len(self.labels)) * (
+            self.labels != NO_LABEL
+        )
         return weigh(self.classes, self.labels.clip(0), counts, class_weight)
 
     def unlabelled_notes(self, line_word: str, lines: Integers) -> list[Note]:

@@ -56,6 +56,7 @@ class _Inference:
         self._strays: dict[str, pl.Series] = {}
         self._percentages: list[str] = []
         self._day_first: dict[str, bool] = {}
+        self._units: dict[str, str] = {}
         self._categories: dict[str, Spellings] = {}
         self._texts: dict[str, Words] = {}
         self.notes: list[Note] = []
@@ -75,6 +76,7 @@ class _Inference:
             [name for name in self._percentages if self._kinds[name] == "number"],
             decimal,
             {name: self._day_first.get(name, bool(self._reading.day_first)) for name in dates},
+            {name: unit for name, unit in self._units.items() if self._kinds[name] == "number"},
         )
         for name, strays in self._strays.items():
             if self._kinds[name] in MEASURED:
@@ -112,6 +114,8 @@ class _Inference:
         for name, text in texts.items():
             decimal = self._reading.decimal or text.evident_decimal() or shown
             self._keep(name, text.cells, text.values(decimal or guess))
+            if unit := text.shared_unit():
+                self._units[name] = unit
             if text.has_percent:
                 self._percentages.append(name)
             cell = None if decimal else text.doubtful_cell()

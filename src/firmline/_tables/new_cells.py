@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from firmline._base.errors import CellError, InputError
-from firmline._base.notes import Note
+from firmline._base.notes import Note, Topic
 from firmline._base.types import Floats, Numbers
-from firmline._base.wording import listed, quoted
+from firmline._base.wording import counted, listed, quoted
 from firmline._tables.cells import (
     MEASURED,
     USED,
@@ -19,6 +19,7 @@ from firmline._tables.cells import (
 from firmline._tables.columns.categories import Spellings
 from firmline._tables.columns.dates import DateText
 from firmline._tables.columns.numbers import (
+    FEWEST_FOR_A_HABIT,
     Decimal,
     NumberText,
     outliers,
@@ -27,16 +28,18 @@ from firmline._tables.columns.numbers import (
 )
 from firmline._tables.columns.text import name_key
 from firmline._tables.columns.vocabulary import Words
-from firmline._tables.schema import Encoded, Schema
+from firmline._tables.schema import Schema
 from firmline._tables.source import Source
 
 # Fewer words than this in a column of numbers may be slips, even with no number beside them.
 _FEWEST_WORDS_TO_REFUSE = 10
+# A sample of training rows understates how many new rows have a rare level, by up to this factor.
+_ROOM_FOR_RARE_LEVELS = 4
 
 
-def encode_new(
+def read_new(
     schema: Schema, source: Source, reading: Reading, *, may_be_other: bool = True
-) -> tuple[Encoded, list[Note]]:
+) -> tuple[Cells, list[Note]]:
     """Find the columns by name and read them.
 
     Unless the rows are more of the training table, a name may stand over some other column.
@@ -46,7 +49,7 @@ def encode_new(
     require_usable(measures, schema.of(*MEASURED), np.finfo(float).max)
     categories = {name: reader.category(name) for name in schema.of("category")}
     texts = {name: Words.of(reader.text(name)) for name in schema.vocabularies}
-    return schema.encode(Cells(schema, measures, categories, texts)), reader.notes
+    return Cells(schema, measures, categories, texts), reader.notes
 
 
 class _Reader:
@@ -72,8 +75,14 @@ class _Reader:
             n: source.texts[found[n]] for n in schema.of("number") if found[n] in source.texts
         }
         plain = plain_numbers(written)
-        texts = {name: NumberText.of(cells) for name, cells in written.items() if name not in plain}
-        shown_decimal = table_decimal(list(texts.values()), plain) if texts else None
+        texts = {
+            name: NumberText.of(cells, any_unit=name in schema.units)
+            for name, cells in written.items()
+            if name not in plain
+        }
+        shown_decimal = (
+            table_decimal(list(texts.values()), plain, FEWEST_FOR_A_HABIT) if texts else None
+        )
         columns = []
         for name, span in zip(names, schema.ranges, strict=True):
             if name in texts:
@@ -99,16 +108,18 @@ class _Reader:
     def category(self, name: str) -> Spellings:
         levels = self._schema.levels[name]
         column = Spellings.of(self.text(name), levels.exact_case)
-        unknown = np.unique(column.codes[levels.codes(column) < 0])
+        is_unseen = levels.codes(column) < 0
+        unknown = np.unique(column.codes[is_unseen])
         unseen = sorted(cell for code in unknown if (cell := column.written[code]) is not None)
-        # If training dropped rare levels, one more rare level is no news.
-        if unseen and sum(levels.shares) > 1 - 1e-9:
-            self.notes.append(
-                Note(
-                    f"Column {quoted(name)} has values that training did not "
-                    f"({listed(unseen, 3)}); they count for no category."
-                )
+        # If training dropped rare levels, a few more are no news.
+        dropped = max(1 - sum(levels.shares) - 1e-9, 0)
+        usual = dropped and _ROOM_FOR_RARE_LEVELS * (1 + dropped * len(is_unseen))
+        if unseen and is_unseen.sum() > usual:
+            text = (
+                f"Column {quoted(name)} has values that training did not "
+                f"({listed(unseen, 3)}); they count for no category."
             )
+            self.notes.append(Note(text, Topic.NEW_LEVELS, column=name))
         return column
 
     def _likelier(
@@ -125,18 +136,45 @@ class _Reader:
     def _number(
         self, name: str, text: NumberText, shown: Decimal | None, span: tuple[float, float]
     ) -> Floats:
-        decimal = self._decimal or text.evident_decimal() or shown
+        own = text.evident_decimal()
+        if own != self._schema.decimal:
+            own = text.evident_decimal(FEWEST_FOR_A_HABIT)
+        decimal = self._decimal or own or shown
         values = text.values(decimal or self._schema.decimal)
         if decimal is None:
             other = text.values("," if self._schema.decimal == "." else ".")
             values = self._likelier(name, values, other, span, "with the other decimal mark")
         self._note_strays(name, text.cells, values, "numbers")
-        return values
+        return self._in_training_unit(name, text, values)
+
+    def _in_training_unit(self, name: str, text: NumberText, values: Floats) -> Floats:
+        if (unit := self._schema.units.get(name)) is None:
+            return values
+        is_other = (text.units.str.to_lowercase() != unit.lower()).fill_null(False)
+        if not is_other.any():
+            return values
+        rows, others = is_other.to_numpy()[text.codes], text.units.filter(is_other).unique().sort()
+        message = (
+            f"Column {quoted(name)} was in {quoted(unit)} in training, so "
+            f"{counted(int(rows.sum()), 'cell')} in {listed(others, 3)} counted as missing. "
+            "Convert them."
+        )
+        self.notes.append(Note(message, Topic.UNIT, column=name))
+        return np.where(rows, np.nan, values)
 
     def _date(self, name: str, cells: pl.Series) -> Floats:
-        text = DateText.of(cells, known=True)
-        choices = (self._day_first, text.evident_day_first(), self._schema.day_first[name])
-        values = text.values(next(choice for choice in choices if choice is not None))
+        text, trained = DateText.of(cells, known=True), self._schema.day_first[name]
+        choices = (self._day_first, text.order_after(trained), trained)
+        day_first = next(choice for choice in choices if choice is not None)
+        is_mixed = text.evident_day_first() not in (None, day_first)
+        if is_mixed and self._day_first is None and (cell := text.doubtful_cell()):
+            message = (
+                f"In column {quoted(name)}, {quoted(cell)} was read "
+                f"{'day' if day_first else 'month'} first, as in training, though a date beside it "
+                "is written the other way."
+            )
+            self.notes.append(Note(message, setting="day_first"))
+        values = text.values(day_first)
         self._note_strays(name, text.cells, values, "dates")
         return values
 

@@ -4,18 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from firmline._base.errors import CellError, InputError
+from firmline._base.errors import CellError
 from firmline._base.notes import Note
-from firmline._base.types import Floats, Integers
+from firmline._base.types import Integers
 from firmline._solvers.rows import Rows
 from firmline._tables.cells import Cells, Reading
-from firmline._tables.columns.categories import level_keys
 from firmline._tables.inference import type_cells
 from firmline._tables.labels import rows_of, weigh
 from firmline._tables.schema import Encoded, Schema, learn_schema
-from firmline._tables.source import Source, as_source
+from firmline._tables.source import Source
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,9 @@ class PreparedTable:
             groups=None if self.groups is None else self.groups[kept],
         )
 
+    def only(self, names: list[str]) -> "PreparedTable":
+        return replace(self, rows=self.rows.with_columns(self.rows.X.only(names)))
+
     @cached_property
     def schema(self) -> Schema:
         return learn_schema(self.rows.X, self.rows.counts)
@@ -52,12 +52,6 @@ class PreparedTable:
     @cached_property
     def encoded(self) -> Encoded:
         return self.schema.encode(self.rows.X)
-
-    def in_source_order(self, values: Floats) -> Floats:
-        """A value for each row of the source, with NaN for those that carry no weight."""
-        placed = np.full((self.source.n_rows, *values.shape[1:]), np.nan)
-        placed[self.positions] = values
-        return placed
 
 
 def prepare(
@@ -70,15 +64,3 @@ def prepare(
     except CellError as error:
         raise CellError(error.problem, int(placed.X[error.row])) from None
     return PreparedTable(source, rows.with_columns(cells), placed.X, target, notes)
-
-
-def number_groups(groups: Any, n_rows: int) -> Integers:
-    """Number the groups from 0. A row with no group is a group by itself."""
-    values = np.asarray(groups, dtype=object)
-    if values.shape != (n_rows,):
-        raise InputError(f"groups has shape {values.shape}, but X has {n_rows} rows.")
-    source = as_source(values[:, None])
-    keys = level_keys(source.text(source.names[0]), exact_case=True)
-    is_gap = (keys == "").to_numpy()
-    ranks = np.where(is_gap, n_rows + 1 + np.arange(n_rows), keys.rank("dense").to_numpy())
-    return np.unique(ranks, return_inverse=True)[1]

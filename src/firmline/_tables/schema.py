@@ -94,6 +94,8 @@ class Schema(ColumnTypes):
         return values
 
     def encode(self, cells: Cells) -> Encoded:
+        if cells.measures.shape[1] > len(self.ranges):
+            cells = cells.only(self.of(*USED))
         blocks = [sparse.csr_array((cells.measures.shape[0], 0))]
         for name in self.of("category", "text"):
             if levels := self.levels.get(name):
@@ -119,6 +121,7 @@ def learn_schema(cells: Cells, weights: Floats) -> Schema:
         types.percentages,
         types.decimal,
         types.day_first,
+        types.units,
         _ranges(cells.measures),
         {name: learn_levels(column, counts) for name, column in cells.categories.items()},
         vocabularies,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -111,19 +112,19 @@ class Effect:
         Numbers or dates across the training range, in the column's own units; a category's
         levels, with None for a gap; or a text's words, each as if it were the whole text.
     scores : ndarray of shape (len(values),), or (len(values), n_classes) for more than two
-        For two classes, the log odds of ``classes_[1]``.
+        For two classes, the log odds of ``classes_[1]``, whatever `positive` is.
+    towards : list
+        The class that each column of `scores` is for.
     """
 
     values: np.ndarray
     scores: Floats
+    towards: list[Any]
 
     def _repr_html_(self) -> str:
         scores = self.scores.reshape(len(self.values), -1).tolist()
-        names = (
-            ["Log odds"]
-            if self.scores.ndim == 1
-            else [f"classes_[{i}]" for i in range(len(scores[0]))]
-        )
+        noun = "Log odds of" if self.scores.ndim == 1 else "Score for"
+        names = [f"{noun} {quoted(label)}" for label in self.towards]
         # A curve has too many points to list.
         step = 1 if self.values.dtype == object else max(len(scores) // 10, 1)
         rows = [[value, *own] for value, own in zip(self.values, scores, strict=True)][::step]
@@ -153,7 +154,7 @@ def effect_of(model: TableModel, name: str) -> Effect:
         raise InputError(f"The model does not use a column {quoted(name)}. It uses {listed(used)}.")
     values: np.ndarray
     if name in measures:
-        values = _curve_points(model, measures.index(name))
+        values = curve_points(model, measures.index(name))
         probes = number_probes(schema, name, values)
         values = schema.as_written(name, values)
     else:
@@ -163,10 +164,11 @@ def effect_of(model: TableModel, name: str) -> Effect:
         )
         values = np.array(names, dtype=object)
     scores = formula.scores(probes) - formula.intercept - means[used.index(name)]
-    return Effect(values, scores[:, 0] if scores.shape[1] == 1 else scores)
+    towards = model.classes[-model.width :].tolist()
+    return Effect(values, scores[:, 0] if scores.shape[1] == 1 else scores, towards)
 
 
-def _curve_points(model: TableModel, measure: int) -> Floats:
+def curve_points(model: TableModel, measure: int) -> Floats:
     curves = [term for term in model.formula.terms if isinstance(term, Curves)]
     knots = np.unique(
         [term.basis.knots[:, measure] for term in curves] or model.schema.ranges[measure]

@@ -11,10 +11,12 @@ from firmline._base.notes import Note
 from firmline._base.types import Floats, Numbers
 from firmline._matrices.entries import dense
 from firmline._tables.cells import USED, Cells, Reading
-from firmline._tables.new_cells import encode_new
+from firmline._tables.new_cells import read_new
 from firmline._tables.schema import Encoded, Schema
 from firmline._tables.source import Source
+from firmline._terms.census import Census
 from firmline._terms.formula import Formula, Term
+from firmline._terms.held_out import HeldOut
 
 
 @dataclass(frozen=True)
@@ -83,11 +85,20 @@ class Interplay:
 
 
 @dataclass(frozen=True)
+class Rounding:
+    """With each point worth `unit` of score, no training row's probability `moved` further."""
+
+    unit: float
+    moved: float
+
+
+@dataclass(frozen=True)
 class Account:
     """How a model was chosen, and what it made of its training rows.
 
     `means` and `importances` are the mean and the standard deviation of each used column's share
     of the scores. `far_rows` were left out. `gain` is None unless interactions were tried.
+    `text_losses` are the held-out log losses of curves without the free text and with it.
     """
 
     choices: list[Choice]
@@ -97,15 +108,19 @@ class Account:
     far_rows: list[int]
     gain: Gain | None
     interplay: Interplay | None
+    text_losses: tuple[float, float] | None = None
+    rounding: Rounding | None = None
 
 
 @dataclass(frozen=True)
 class TableModel(Model):
-    """A model that reads a table's columns itself."""
+    """A model that reads a table's columns itself. One from an old file has no `held_out`."""
 
     target: str | None
     schema: Schema
     account: Account
+    census: Census
+    held_out: HeldOut | None
 
     def __post_init__(self) -> None:
         self.formula.require_fit(len(self.schema.ranges), self.schema.n_indicators, self.width)
@@ -114,6 +129,12 @@ class TableModel(Model):
             raise InputError("the importances do not match the columns and classes")
         if (account.interplay is not None) != self.formula.has_joint_terms:
             raise InputError("the average effects do not match the terms")
+        if len(self.census.gap_shares) != len(self.schema.ranges) or not (
+            self.census.wordless_shares.keys() <= self.schema.vocabularies.keys()
+        ):
+            raise InputError("the training summaries do not match the columns")
+        if self.held_out is not None and len(self.held_out.sizes) != len(self.classes):
+            raise InputError("the held-out scores do not match the classes")
         averaged, means = self.averaged()
         averaged.require_fit(len(self.schema.ranges), self.schema.n_indicators, self.width)
         if means.shape != account.means.shape:
@@ -126,13 +147,12 @@ class TableModel(Model):
         terms = self.formula.additive_terms + interplay.averages
         return Formula(terms, self.formula.intercept), interplay.means
 
-    def encode(self, source: Source, reading: Reading) -> tuple[Encoded, list[Note]]:
+    def read(self, source: Source, reading: Reading) -> tuple[Cells, list[Note]]:
         if self.feature_names is None:  # Then only positions can match.
             source = replace(source, given_names=None)
-        return encode_new(self.schema, source, reading)
+        return read_new(self.schema, source, reading)
 
     def cell_scores(self, cells: Cells) -> Floats:
-        """For other rows of the prepared table that the model was fitted on."""
         return self.formula.scores(self.schema.encode(cells))
 
     @property

@@ -22,8 +22,8 @@ class DateOrders:
             found = find_name(name, batch.columns)
             if found is None or batch[found].dtype != pl.String:
                 continue
-            text = DateText.of(batch[found].unique(maintain_order=True), known=True)
-            shown = text.evident_day_first()
+            text = DateText.of(batch[found], known=True)
+            shown = text.order_after(before)
             if shown is None:
                 if cell := text.doubtful_cell():
                     self._doubtful_cells.setdefault(name, cell)

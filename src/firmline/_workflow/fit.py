@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from firmline._assessment.assessment import Assessment, workings_of
+from firmline._assessment.plan import Wishes
 from firmline._assessment.resampling import Progress
-from firmline._assessment.study import Assessment, assess_table, require_every_class
+from firmline._assessment.study import assess_table, require_every_class
+from firmline._base import arguments
 from firmline._base.errors import InputError
 from firmline._base.notes import Note
-from firmline._base.wording import listed, quoted
+from firmline._base.wording import counted, listed, quoted
 from firmline._estimators.firm import FirmClassifier, settings_of
+from firmline._formats.predictions import answer_columns, beside
 from firmline._report import words
-from firmline._report.context import Context
+from firmline._report.context import Context, file_context
 from firmline._tables.cells import USED
 from firmline._tables.class_column import NO_LABEL, ClassColumn, match_labels
 from firmline._tables.files.opening import name_of
@@ -22,6 +27,7 @@ from firmline._tables.files.table import Table
 from firmline._tables.files.training import Roles, split_table
 from firmline._tables.labels import require_length
 from firmline._tables.prepared import prepare
+from firmline._tables.side_columns import read_weights
 from firmline._tables.source import Source
 
 
@@ -33,22 +39,40 @@ class Fitted:
     assessment: Assessment
     context: Context
     unlabelled_rows: int
+    target: ClassColumn
+
+    def held_out(self) -> pl.DataFrame:
+        """Every row's place, its label, and the answer of a model that had not seen it."""
+        context, classes, workings = (
+            self.context,
+            self.assessment.model.classes_,
+            workings_of(self.assessment),
+        )
+        predicted = np.full(len(context.lines), -1)
+        predicted[workings.positions[workings.tested.rows]] = workings.tested.answers.predicted
+        labels = pl.Series(context.target, [*self.target.classes.tolist(), None]).gather(
+            self.target.labels
+        )
+        answers = answer_columns(classes, predicted, self.assessment.probabilities)
+        return beside([pl.Series(context.line_word, context.lines), labels], answers)
 
 
 def fit(
     source: Source,
     target: ClassColumn,
     estimator: FirmClassifier,
-    groups: Any,
+    wishes: Wishes,
     context: Context,
     progress: Progress | None = None,
 ) -> Fitted:
     """The estimator gives the settings. Its `positive` may be any spelling of a class."""
     require_length(len(target.labels), source.n_rows)
     estimator = clone(estimator).set_params(positive=_positive_class(estimator, target, context))
-    placed = target.placed(estimator.class_weight)
+    placed = target.placed(estimator.class_weight, wishes.sample_weight)
+    is_labelled = target.labels != NO_LABEL
+    is_weighted = arguments.sample_weights(wishes.sample_weight, source.n_rows) > 0
     table = prepare(source, placed, settings_of(estimator).reading, target.name)
-    require_every_class(table, int((target.labels != NO_LABEL).sum()))
+    require_every_class(table, int((is_labelled & is_weighted).sum()))
     if context.from_file and not table.schema.of(*USED):
         [(_, dropped)] = words.column_fields(
             dict(zip(source.names, table.schema.kinds, strict=True))
@@ -57,17 +81,23 @@ def fit(
             f"No column is left to learn from, after dropping {dropped}. "
             "--type COLUMN=TYPE overrules a type."
         )
-    assessment, notes = assess_table(table, estimator, groups, progress)
+    assessment, notes = assess_table(table, estimator, wishes, progress)
     unlabelled = target.unlabelled_notes(context.line_word, context.lines)
+    if idle := np.flatnonzero(is_labelled & ~is_weighted).tolist():
+        unlabelled.append(
+            Note(f"Set aside {counted(len(idle), 'row')} of weight 0 ({context.places(idle)}).")
+        )
+    groups, by, certificate = wishes.groups, workings_of(assessment).plan.by, assessment.certificate
     context = replace(
         context,
         target=target.name or "y",
         notes=[*context.notes, *target.notes, *unlabelled, *notes],
         n_assessed=len(placed),
         group=None if groups is None else str(getattr(groups, "name", None) or "group"),
+        by=by.column if by else None,
     )
-    saved = assessment.certificate.model if context.saves_certified else assessment.model
-    return Fitted(saved, assessment, context, source.n_rows - len(placed))
+    saved = certificate.model if certificate and context.saves_certified else assessment.model
+    return Fitted(saved, assessment, context, int((~is_labelled).sum()), target)
 
 
 def fit_file(
@@ -79,18 +109,15 @@ def fit_file(
     *,
     certified: bool = False,
 ) -> Fitted:
-    context = Context(
-        path.name if path.is_file() else name_of(path),
-        table.description,
-        table.lines,
-        table.line_word,
-        [Note(text) for text in table.notes],
-        saves_certified=certified,
-    )
+    context = file_context(path.name if path.is_file() else name_of(path), table)
+    context = replace(context, saves_certified=certified)
     with table.placing_errors(name_of(path)):
         training = split_table(table, roles)
         estimator = clone(estimator).set_params(column_types=training.column_types or None)
-        return fit(training.source, training.target, estimator, training.groups, context, progress)
+        reading = settings_of(estimator).reading
+        weights = None if training.weights is None else read_weights(training.weights, reading)
+        wishes = Wishes(training.groups, training.times, weights, training.by)
+        return fit(training.source, training.target, estimator, wishes, context, progress)
 
 
 def _positive_class(estimator: FirmClassifier, target: ClassColumn, context: Context) -> Any:

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from firmline._base.errors import CellError, InputError
-from firmline._base.notes import Note
 from firmline._base.types import Floats
 from firmline._base.wording import counted, listed, quoted
 from firmline._tables.cells import USED, Reading
@@ -19,6 +18,7 @@ from firmline._tables.matrix import check_part_numbers
 from firmline._tables.schema import Encoded
 from firmline._tables.source import as_source, position_name
 from firmline._terms.model import Model, TableModel
+from firmline._terms.new_rows import NewRows
 from firmline._workflow.date_orders import DateOrders
 
 
@@ -28,30 +28,30 @@ def needed_names(model: Model) -> list[str]:
     return model.schema.of(*USED) if isinstance(model, TableModel) else model.feature_names
 
 
-def encode_file(
+def read_rows(
     model: Model,
     table: Table,
     reading: Reading,
     target: str | None = None,
     date_orders: DateOrders | None = None,
-) -> tuple[Encoded, list[Note]]:
+) -> NewRows:
     if table.matrix is not None:
         matrix = libsvm_matrix_for(table.matrix, model.feature_names, model.n_features)
         if isinstance(model, TableModel):
-            return model.encode(as_source(matrix), reading)
-        return Encoded.of_numbers(check_part_numbers(matrix)), []
+            return NewRows.read(model, as_source(matrix), reading)
+        return NewRows(Encoded.of_numbers(check_part_numbers(matrix)), None, [])
     frame = _by_position(model, table, target) if _goes_by_position(model, table) else table.frame
     if not isinstance(model, TableModel):
         named = replace(table, frame=frame, has_header=True)
         names = needed_names(model) or frame.columns
         columns = [_numbers(frame[named.column(name)], reading) for name in names]
-        return Encoded.of_numbers(np.array(columns).T), []
+        return NewRows(Encoded.of_numbers(np.array(columns).T), None, [])
     # What the model does not use need not be readable.
     unused = set(model.schema.of("ignored")).intersection(frame.columns)
     frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in unused)
     if date_orders is not None and reading.day_first is None:
         model = replace(model, schema=date_orders.follow(model.schema, frame))
-    return model.encode(as_source(frame), reading)
+    return NewRows.read(model, as_source(frame), reading)
 
 
 def _goes_by_position(model: Model, table: Table) -> bool:

@@ -41,4 +41,6 @@ def fit_on_cluster(
     notes = fitted.context.notes + whole.notes
     context = replace(fitted.context, notes=notes, sampled_from=files.n_labelled)
     model = holding(estimator, whole.model)
-    return Fitted(model, fitted.assessment, context, files.n_rows - files.n_labelled)
+    return replace(
+        fitted, model=model, context=context, unlabelled_rows=files.n_rows - files.n_labelled
+    )

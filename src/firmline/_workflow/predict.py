@@ -1,81 +1,107 @@
-"""A fitted model on a file's table: its predictions, or how good they are."""
+"""A fitted model's answers for the tables of some files."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from firmline._assessment.performance import Answers, Performance, measure
-from firmline._base.errors import CellError, InputError
+from firmline._base import arguments
+from firmline._base.errors import InputError
 from firmline._base.notes import Note
-from firmline._base.types import Integers
-from firmline._base.wording import listed, quoted
-from firmline._formats.predictions import prediction_frame
+from firmline._base.types import Floats
+from firmline._formats.predictions import answer_columns, beside
 from firmline._objectives.logistic import log_probabilities
 from firmline._tables.cells import Reading
-from firmline._tables.class_column import NO_LABEL, OTHER_LABEL, match_labels, writable
+from firmline._tables.class_column import writable
 from firmline._tables.files.table import Table
-from firmline._terms.decision import Decision
-from firmline._terms.model import Model
+from firmline._terms.decision import Decision, required
+from firmline._terms.drift import Drift, Watch
+from firmline._terms.model import Model, TableModel
+from firmline._terms.new_rows import NewRows, beyond, require_table_model
+from firmline._terms.reasons import reasons_for
 from firmline._workflow.date_orders import DateOrders
-from firmline._workflow.new_table import encode_file
+from firmline._workflow.new_table import read_rows
+
+_MOST_NOTES, _MOST_REASONS = 30, 100
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    n_rows: int
-    performance: Performance
-    notes: list[Note]
+class Extras:
+    """What to give besides the class and its probabilities."""
+
+    keep: list[str] = field(default_factory=list)
+    reasons: int | None = None
+    rank: bool = False
+    coverage: float | None = None
 
 
-def predict(
-    model: Model,
-    decision: Decision,
-    batches: Iterable[tuple[str, Table]],
-    reading: Reading,
-    keep: list[str],
-) -> Iterator[tuple[pl.DataFrame, list[Note]]]:
-    """For each batch with its file's name, the kept columns and then the answers."""
-    date_orders = DateOrders()
-    for name, table in batches:
+class Predictor:
+    """It also watches how the tables differ from the training one."""
+
+    def __init__(self, model: Model, decision: Decision, reading: Reading, extras: Extras) -> None:
+        if extras.rank and model.width > 1:
+            raise InputError(f"--rank needs two classes, and the model has {len(model.classes)}.")
+        if extras.reasons is not None:
+            require_table_model(model, "--reasons")
+            if arguments.count("--reasons", extras.reasons) > _MOST_REASONS:
+                raise InputError(f"--reasons takes at most {_MOST_REASONS}.")
+        if extras.coverage is not None:
+            arguments.share("--coverage", extras.coverage)
+            required(require_table_model(model, "--coverage").held_out, "coverage")
+        self._model, self._decision, self._reading, self._extras = model, decision, reading, extras
+        self._watch = Watch(model.schema, model.census) if isinstance(model, TableModel) else None
+        self._date_orders, self._notes = DateOrders(), list[Note]()
+
+    def frames(self, batches: Iterable[tuple[str, Table]]) -> Iterator[pl.DataFrame]:
+        """For each batch with its file's name, the kept columns and then the answers."""
+        frames = (self._frame(name, table) for name, table in batches)
+        if not self._extras.rank:
+            return frames
+        whole = pl.concat(frames, how="vertical_relaxed")
+        ranks = pl.col("rank").rank("ordinal", descending=True).cast(pl.Int64)
+        return iter([whole.with_columns(ranks)])
+
+    def drift(self) -> Drift | None:
+        """Of the batches so far."""
+        return None if self._watch is None else self._watch.drift()
+
+    def notes(self) -> list[Note]:
+        drift = self.drift()
+        notes = [*map(Note, drift.reasons.values() if drift else []), *beyond(drift, self._notes)]
+        further = [Note("Further warnings were left out.")] * (len(notes) > _MOST_NOTES)
+        return notes[:_MOST_NOTES] + further
+
+    def _frame(self, name: str, table: Table) -> pl.DataFrame:
+        model = self._model
         with table.placing_errors(name):
-            kept = [writable(table.frame[column]) for column in table.columns(keep)]
-            encoded, notes = encode_file(model, table, reading, date_orders=date_orders)
-        scores = model.formula.scores(encoded)
-        predictions, chances = (
-            model.classes[decision.decide(scores)],
-            np.exp(log_probabilities(scores)),
+            kept = [writable(table.frame[column]) for column in table.columns(self._extras.keep)]
+            rows = read_rows(model, table, self._reading, date_orders=self._date_orders)
+        if self._watch is not None and rows.cells is not None:
+            self._watch.add(rows.cells, rows.notes)
+        notes = [*self._notes, *map(Note, table.notes), *rows.notes]
+        self._notes = list(dict.fromkeys(notes))[: 2 * _MOST_NOTES]
+        scores = model.formula.scores(rows.encoded)
+        predicted, chances = self._decision.decide(scores), np.exp(log_probabilities(scores))
+        return beside(
+            kept, answer_columns(model.classes, predicted, chances) + self._more(rows, scores)
         )
-        frame = prediction_frame(kept, model.classes, predictions, chances)
-        yield frame, [*map(Note, table.notes), *notes]
 
-
-def evaluate(
-    model: Model, decision: Decision, table: Table, reading: Reading, target: str | None
-) -> Evaluation:
-    target = table.target if table.matrix is not None else target or table.target
-    if target is None:
-        raise InputError("Say which column holds the true classes, with --target.")
-    target = table.column(target)
-    truth, notes = _true_classes(table, target, model.classes), list(map(Note, table.notes))
-    known = np.flatnonzero(truth != NO_LABEL)
-    if len(known) < len(truth):
-        notes.append(Note(f"Rows with no label were left out: {len(truth) - len(known):,}."))
-    encoded, reading_notes = encode_file(model, table, reading, target)
-    scores = model.formula.scores(encoded)[known]
-    answers = Answers(truth[known], decision.decide(scores), log_probabilities(scores))
-    return Evaluation(len(known), measure(answers, model.classes, decision), notes + reading_notes)
-
-
-def _true_classes(table: Table, target: str, classes: np.ndarray) -> Integers:
-    truth = match_labels(table.frame[target], classes)
-    for row in np.flatnonzero(truth == OTHER_LABEL)[:1].tolist():
-        raise CellError(
-            f"column {quoted(target)} holds {quoted(table.frame[target][row])}, which is not one "
-            f"of the model's classes ({listed(classes.tolist(), 10)}).",
-            row,
-        )
-    if (truth == NO_LABEL).all():
-        raise InputError(f"Column {quoted(target)} is empty, so there is nothing to compare with.")
-    return truth
+    def _more(self, rows: NewRows, scores: Floats) -> list[pl.Series]:
+        model, extras = self._model, self._extras
+        # Scores stand in for the ranks until every batch is in.
+        columns = [pl.Series("rank", self._decision.sign * scores[:, 0])] * extras.rank
+        if not isinstance(model, TableModel) or rows.cells is None:
+            return columns
+        if extras.coverage is not None:
+            flags = required(model.held_out, "coverage").plausible(scores, extras.coverage)
+            sets, codes = np.unique(flags, axis=0, return_inverse=True)
+            names = pl.Series(model.classes.tolist()).cast(pl.String)
+            joined = [" | ".join(names.filter(own)) for own in sets]
+            columns.append(pl.Series("plausible", joined).gather(codes.ravel()))
+        if extras.reasons is not None:
+            reasons = reasons_for(model, self._decision, rows.cells, extras.reasons)
+            columns += [
+                pl.Series(f"reason_{k}", own.tolist()) for k, own in enumerate(reasons.T, 1)
+            ]
+        return columns

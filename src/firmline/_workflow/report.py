@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from firmline._assessment.study import Assessment, require_firm
+from firmline._assessment.assessment import Assessment
+from firmline._assessment.plan import Wishes
+from firmline._base.arguments import require_in_memory
 from firmline._base.atomic import replacing
 from firmline._estimators.firm import FirmClassifier
-from firmline._report.context import Context
+from firmline._report.context import given_context
 from firmline._tables.class_column import given_classes
 from firmline._tables.source import as_source
 from firmline._workflow.fit import fit
@@ -38,7 +38,8 @@ class Report:
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
         return (
-            f'<iframe title="firmline report" sandbox srcdoc="{html.escape(self.html)}" '
+            f'<iframe title="firmline report" sandbox="allow-scripts" '
+            f'srcdoc="{html.escape(self.html)}" '
             'style="width: 100%; height: 48rem; border: 1px solid #d5dbe0"></iframe>'
         )
 
@@ -50,6 +51,9 @@ def report(
     *,
     estimator: FirmClassifier | None = None,
     groups: Any = None,
+    times: Any = None,
+    sample_weight: Any = None,
+    by: Any = None,
 ) -> Report:
     """Fit and assess a model, and make the page that ``firmline fit`` writes.
 
@@ -58,8 +62,9 @@ def report(
 
     Parameters
     ----------
-    X, y, estimator, groups
+    X, y, groups, times, sample_weight, by
         As for `assess`.
+    estimator : FirmClassifier, optional
     path : str or path, optional
         Where to write the page. An existing file is replaced.
 
@@ -67,16 +72,21 @@ def report(
     -------
     Report
     """
-    from firmline._report.page import report_html  # It loads Matplotlib.
+    from firmline._report.page import fit_html  # It loads Matplotlib.
 
+    require_in_memory(X)
+    template = FirmClassifier() if estimator is None else estimator
+    if not isinstance(template, FirmClassifier):
+        raise TypeError(
+            f"estimator must be a FirmClassifier; got {type(template).__name__}. assess takes any "
+            "classifier."
+        )
     with ExitStack() as stack:
         # Opening the file first refuses a bad path before the work.
         stream = None if path is None else stack.enter_context(replacing(Path(path)))
-        source, template = as_source(X), require_firm(estimator)
-        rows = np.arange(source.n_rows)
-        context = Context("Your table", "", rows, "row", [], saves_model=False, from_file=False)
-        fitted = fit(source, given_classes(y), template, groups, context)
-        page = report_html(fitted.assessment, fitted.context)
+        source, wishes = as_source(X), Wishes(groups, times, sample_weight, by)
+        fitted = fit(source, given_classes(y), template, wishes, given_context(source.n_rows))
+        page = fit_html(fitted.assessment, fitted.context)
         if stream is not None:
             stream.write(page.encode(errors="replace"))
     return Report(fitted.assessment, page)

@@ -3,7 +3,7 @@
 Unlike members make up for each other's mistakes, so the weights are fitted together.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,13 @@ class Stack:
     formula: Formula
     shares: list[float]
     gain: Gain | None
+    held_out: Floats
 
 
 def stack(rows: Rows[Any], curves: Member, joint: list[Member], least_nats: float) -> Stack:
     """Joint members are left out unless they save `least_nats` of summed log loss."""
     members, pivot = [curves, *joint], rows.targets.prior_scores()
-    alone = Stack(curves.formula, [1.0, *[0.0] * len(joint)], None)
+    alone = Stack(curves.formula, [1.0, *[0.0] * len(joint)], None, curves.held_out)
     if not joint:
         return alone
     scores = np.array([member.held_out - pivot for member in members])
@@ -51,10 +52,11 @@ def stack(rows: Rows[Any], curves: Member, joint: list[Member], least_nats: floa
         weights, offsets, loss, error = fitted((weights >= _LEAST_WEIGHT).tolist())
     gain = Gain(curves_loss, loss, curves_error, error)
     if rows.n_observations * (curves_loss - loss) < least_nats or not weights[1:].any():
-        return Stack(alone.formula, alone.shares, gain)
+        return replace(alone, gain=gain)
     parts = [(w, member.formula) for w, member in zip(weights.tolist(), members, strict=True) if w]
     constant = Formula([], (1 - weights.sum()) * pivot + offsets)
-    return Stack(weighted_sum([*parts, (1.0, constant)]), (weights / weights.sum()).tolist(), gain)
+    formula, shares = weighted_sum([*parts, (1.0, constant)]), (weights / weights.sum()).tolist()
+    return Stack(formula, shares, gain, np.tensordot(weights, scores, 1) + pivot + offsets)
 
 
 def _weights(rows: Rows[Any], scores: Floats, is_in: np.ndarray) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from firmline._base.types import Floats
+from firmline._tables.columns.numbers import FEWEST_FOR_A_HABIT
 from firmline._tables.columns.text import (
     GAPS_AMONG_NUMBERS,
     distinct_cells,
@@ -58,10 +59,16 @@ class DateText:
         readings = (np.fmax(plain, _days(lower, p))[codes] for p in (_DAY_FIRST, _MONTH_FIRST))
         return cls(cells.gather(codes), *readings)
 
-    def evident_day_first(self) -> bool | None:
-        """The order under which more cells can be read, if there is one."""
+    def evident_day_first(self, margin: int = 1) -> bool | None:
+        """The order under which that many more cells can be read, if there is one."""
         by_day, by_month = np.isnan(self.day_first).sum(), np.isnan(self.month_first).sum()
-        return None if by_day == by_month else bool(by_day < by_month)
+        return None if abs(by_day - by_month) < margin else bool(by_day < by_month)
+
+    def order_after(self, day_first: bool) -> bool | None:
+        """The order shown by a column that was read in that one before. Slips cannot change it."""
+        if self.evident_day_first() == day_first:
+            return day_first
+        return self.evident_day_first(FEWEST_FOR_A_HABIT)
 
     def doubtful_cell(self) -> str | None:
         """A cell such as 03/04/2020 whose value depends on the order."""

@@ -22,7 +22,7 @@ _UNIT = r"[\p{L}°][\p{L}/]{0,7}"
 # People leave the unit off a few cells. A rarer suffix is part of a code, such as 12b.
 _LEAST_UNIT_SHARE = 0.8
 # One or two cells of a form may be slips.
-_FEWEST_FOR_A_HABIT = 3
+FEWEST_FOR_A_HABIT = 3
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 
 
@@ -37,16 +37,18 @@ def _pattern(decimal: Decimal) -> str:
 class NumberText:
     """A column's distinct cells, and the same stripped down to signs, digits and marks.
 
-    Gaps are null. `codes` gives each row's cell.
+    Gaps are null. `codes` gives each row's cell, and `units` each cell's unit or currency.
     """
 
     distinct: pl.Series
     bare: pl.Series
     codes: Integers
     has_percent: bool
+    units: pl.Series
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "NumberText":
+    def of(cls, cells: pl.Series, *, any_unit: bool = False) -> "NumberText":
+        """Unless `any_unit` will do, one is dropped only if the column shares it."""
         cells, codes = distinct_cells(cells)
         cells = without_gaps(cells, GAPS_AMONG_NUMBERS)
         bare = (
@@ -63,9 +65,15 @@ class NumberText:
         )
         units = bare.str.extract(rf"^[-+]?[0-9][0-9.,]*( ?{_UNIT})$").str.strip_chars()
         n_units, n_filled = (_count(part.is_not_null(), codes) for part in (units, bare))
-        if units.drop_nulls().n_unique() == 1 and n_units >= _LEAST_UNIT_SHARE * n_filled:
+        is_shared = units.drop_nulls().n_unique() == 1 and n_units >= _LEAST_UNIT_SHARE * n_filled
+        if any_unit or is_shared:
             bare = bare.str.replace(rf"([0-9]) ?{_UNIT}$", "${1}")
-        return cls(cells, bare, codes, bool(cells.str.ends_with("%").any()))
+        units = units.fill_null(cells.str.extract(r"(\p{Sc})"))
+        return cls(cells, bare, codes, bool(cells.str.ends_with("%").any()), units)
+
+    def shared_unit(self) -> str | None:
+        found = self.units.filter(self.readable(".") | self.readable(",")).drop_nulls().unique()
+        return str(found[0]) if len(found) == 1 else None
 
     @property
     def cells(self) -> pl.Series:
@@ -74,13 +82,13 @@ class NumberText:
     def readable(self, decimal: Decimal) -> pl.Series:
         return self.bare.str.contains(_pattern(decimal))
 
-    def evident_decimal(self) -> Decimal | None:
-        """The mark under which more cells can be read, if there is one."""
+    def evident_decimal(self, margin: int = 1) -> Decimal | None:
+        """The mark under which that many more cells can be read, if there is one."""
         point, comma = (
             _count(self.readable("."), self.codes),
             _count(self.readable(","), self.codes),
         )
-        return None if point == comma else "." if point > comma else ","
+        return None if abs(point - comma) < margin else "." if point > comma else ","
 
     def doubtful_cell(self) -> str | None:
         """A cell such as 1,234 whose value depends on the decimal mark."""
@@ -91,7 +99,7 @@ class NumberText:
         """Whether the likes of 1.234 stand among the likes of 950, as no decimals would."""
         whole = _count(self.bare.str.contains(r"^-?[0-9]{2,3}$"), self.codes)
         grouped = _count(self.bare.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$"), self.codes)
-        return self.evident_decimal() is None and min(whole, grouped) >= _FEWEST_FOR_A_HABIT
+        return self.evident_decimal() is None and min(whole, grouped) >= FEWEST_FOR_A_HABIT
 
     def values(self, decimal: Decimal) -> Floats:
         """NaN for gaps and for words."""
@@ -148,9 +156,11 @@ def plain_numbers(texts: dict[str, pl.Series]) -> dict[str, Floats]:
     return {name: columns[i] for i, name in enumerate(texts) if is_plain[i]}
 
 
-def table_decimal(texts: list[NumberText], plain: dict[str, Floats]) -> Decimal | None:
+def table_decimal(
+    texts: list[NumberText], plain: dict[str, Floats], margin: int = 1
+) -> Decimal | None:
     """The decimal mark that most of a table's columns of numbers show."""
-    votes = [text.evident_decimal() for text in texts]
+    votes = [text.evident_decimal(margin) for text in texts]
     points = votes.count(".") + sum(
         bool(np.any(v != np.floor(v), where=np.isfinite(v))) for v in plain.values()
     )

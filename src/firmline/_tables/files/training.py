@@ -21,6 +21,9 @@ class Roles:
     drop: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
     group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Training:
     target: ClassColumn
     column_types: dict[str, str]
     groups: pl.Series | None
+    times: pl.Series | None
+    weights: pl.Series | None
+    by: pl.Series | None
 
 
 def target_column(table: Table, roles: Roles) -> str:
@@ -60,14 +66,22 @@ def split_table(table: Table, roles: Roles) -> Training:
     dropped = table.columns(roles.drop)
     if target in dropped:
         raise InputError(f"Column {quoted(target)} is the target, so it cannot be dropped.")
-    group = None if roles.group is None else table.column(roles.group)
-    if group == target:
-        raise InputError(f"Column {quoted(target)} is the target, so it cannot be the group too.")
-    types |= dict.fromkeys(filter(None, [*dropped, group]), "ignored")
-
+    asked = {"group": roles.group, "time": roles.time, "weight": roles.weight, "by": roles.by}
+    sides = {
+        role: table.frame[table.column(name)] for role, name in asked.items() if name is not None
+    }
+    for role, column in sides.items():
+        if column.name == target:
+            raise InputError(
+                f"Column {quoted(target)} is the target, so it cannot be the {role} column too."
+            )
+    types |= dict.fromkeys(
+        dropped + [sides[role].name for role in sides if role != "by"], "ignored"
+    )
     classes = read_classes(table.frame[target], declared=types.pop(target, None) == "category")
-    groups = None if group is None else as_text(table.frame[group]).rename(group)
-    return Training(feature_source(table, target, dropped), classes, types, groups)
+    if "group" in sides:
+        sides["group"] = as_text(sides["group"]).rename(sides["group"].name)
+    return Training(feature_source(table, target, dropped), classes, types, *map(sides.get, asked))
 
 
 def _given_types(table: Table, entries: list[str]) -> dict[str, str]:

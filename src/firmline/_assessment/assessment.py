@@ -1,0 +1,117 @@
+"""The record that `assess` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from firmline._assessment.certificate import Certificate
+from firmline._assessment.cohort import Cohort
+from firmline._assessment.findings import Finding
+from firmline._assessment.odds_ratios import OddsRatio
+from firmline._assessment.pair_effect import PairEffect
+from firmline._assessment.performance import Performance
+from firmline._assessment.plan import Plan
+from firmline._assessment.portraits import Portrait
+from firmline._assessment.resampling import Tested
+from firmline._assessment.separation import Separation
+from firmline._assessment.splits import Validation
+from firmline._assessment.subgroups import Subgroup
+from firmline._assessment.suspects import Suspects
+from firmline._base.display import notebook_html
+from firmline._base.types import Floats, Integers
+from firmline._base.wording import percent, percent_span
+
+
+@dataclass(frozen=True)
+class Workings:
+    """What a report shows beyond the public fields. `positions` places the rows in the source."""
+
+    plan: Plan
+    tested: Tested
+    positions: Integers
+    class_counts: list[int]
+    portraits: list[Portrait] = field(default_factory=list)
+    pair: PairEffect | None = None
+    cohort: Cohort | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What `assess` found. ``str(assessment)`` sums it up.
+
+    Attributes
+    ----------
+    model : classifier
+        Fitted on all the rows.
+    performance : record
+        Out of sample: `has_skill`, `error` (with `estimate`, `low` and `high`), `guessing_error`,
+        `balanced_accuracy`, `auc`, `auc_interval`, `average_precision`, `log_loss`, `brier`,
+        `calibration`, `confusion` and, for two classes, `detection`, `thresholds` and `gains`.
+    certificate : Certificate or None
+        For its own model, which was fitted on 70% of the rows and not on all of them. None with
+        `times` or `sample_weight`, where the theorem does not apply.
+    separation : Separation or None
+        None only if X is for another library's estimator, and firmline cannot read it.
+    suspects : record
+        `labels`, `cells` and `far_rows` worth a second look, and every row's `label_doubt`.
+    odds_ratios : list of records
+        For a `FirmClassifier` of two classes: `column`, `value`, `reference`, `ratio`, `low` and
+        `high`.
+    warnings : list of records
+        Each has a `kind`, a `text` and any `rows` that it is about.
+    n_folds : int
+    probabilities : ndarray of shape (n_samples, n_classes)
+        For each row, from a model that had not seen it. NaN for a row that was never tested.
+    validation : "random", "grouped", "forward" or "custom"
+    by, by_group : dict of records
+        The main measures for each value of `by`, and for each group if there are at most twelve.
+    gaps : dict
+        The number of gaps in each used column.
+    """
+
+    model: Any
+    performance: Performance
+    certificate: Certificate | None
+    separation: Separation | None
+    suspects: Suspects
+    odds_ratios: list[OddsRatio]
+    warnings: list[Finding]
+    n_folds: int
+    probabilities: Floats = field(repr=False)
+    validation: Validation
+    by: dict[str, Subgroup]
+    by_group: dict[str, Subgroup]
+    gaps: dict[str, int]
+    _workings: Workings = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        portraits = self._workings.portraits
+        importance = self.model.explain().importance if portraits else {}
+        return notebook_html(str(self), ("Column", "Importance"), importance.items())
+
+    def __str__(self) -> str:
+        how = f"by {self.n_folds}-fold cross-validation"
+        lines = summary_lines(
+            self.performance, "forward in time" if self.validation == "forward" else how
+        )
+        if self.certificate is not None:
+            lines.append(
+                f"Certificate, for a second model fitted on 70% of the rows: {self.certificate}"
+            )
+        lines.append(f"Suspects: {self.suspects}.")
+        return "\n".join([*lines, *(f"Warning: {warning.text}" for warning in self.warnings)])
+
+
+def summary_lines(performance: Performance, how: str) -> list[str]:
+    error = performance.error
+    lines = [
+        f"Error: {percent(error.estimate)} (95% interval {percent_span(error.low, error.high)}) "
+        f"{how}. Guessing gets {percent(performance.guessing_error)} wrong."
+    ]
+    if area := performance.auc_interval:
+        skill = " The model beats guessing." * performance.has_skill
+        lines.append(f"AUC: {area.estimate:.3f} ({area.low:.3f} to {area.high:.3f}).{skill}")
+    return lines
+
+
+def workings_of(assessment: Assessment) -> Workings:
+    return assessment._workings

@@ -1,0 +1,124 @@
+"""A description of a table's rows, as the first table of a paper gives it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmline._assessment.portraits import shown_levels
+from firmline._base.types import Flags, Floats, Integers
+from firmline._base.wording import class_name, figure, percent
+from firmline._matrices.entries import dense
+from firmline._tables.cells import MEASURED, USED, Cells
+from firmline._tables.columns.dates import days_as_text
+from firmline._tables.schema import Schema
+from firmline._terms.census import LEVELS
+from firmline._terms.model import TableModel
+
+_MOST_COLUMNS, _MOST_CLASSES = 40, 5
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Each line has a column, what is said of it, and a cell under each of the `headings`."""
+
+    headings: list[str]
+    lines: list[tuple[str, str, list[str]]]
+    is_whole: bool
+
+
+def describe_cohort(model: TableModel, cells: Cells, truth: Integers) -> Cohort:
+    """All the rows, and then each class's if they are few."""
+    parts = {"All": np.ones(len(truth), bool)}
+    if len(model.classes) <= _MOST_CLASSES:
+        parts |= {
+            class_name(model.target, label): truth == code
+            for code, label in enumerate(model.classes.tolist())
+        }
+    schema, lines = model.schema, []
+    names = _described(model)
+    for name in names:
+        if name in schema.levels:
+            levels = schema.levels[name]
+            codes = levels.codes(cells.categories[name])
+            for code in shown_levels(levels.names, levels.shares):
+                counts = [_count(codes[rows] == code) for rows in parts.values()]
+                lines.append((name, levels.names[code] or "missing", counts))
+        elif name not in schema.vocabularies:
+            lines += _measure_lines(schema, name, _values(cells, name), list(parts.values()))
+    headings = [f"{heading} (n = {rows.sum():,})" for heading, rows in parts.items()]
+    return Cohort(headings, lines, len(names) == len(schema.of(*USED)))
+
+
+def compare_cohorts(model: TableModel, cells: Cells) -> Cohort:
+    """The training rows, from the model's summaries, beside some new ones."""
+    schema, census, lines = model.schema, model.census, []
+    names, middle = _described(model), [3, 1, 5]
+    for name in names:
+        if name in schema.levels:
+            levels = schema.levels[name]
+            codes = levels.codes(cells.categories[name])
+            for code in shown_levels(levels.names, levels.shares):
+                shares = [levels.shares[code], float(np.mean(codes == code))]
+                lines.append((name, levels.names[code] or "missing", list(map(percent, shares))))
+            if (codes < 0).any():
+                shares = [max(round(1 - sum(levels.shares), 9), 0), float(np.mean(codes < 0))]
+                lines.append((name, "not known to the model", list(map(percent, shares))))
+        elif name not in schema.vocabularies:
+            measure, values = schema.of(*MEASURED).index(name), _values(cells, name)
+            spans = [
+                _span(schema, name, census.quantiles[middle, measure]),
+                _quantiles(schema, name, values, LEVELS[middle]),
+            ]
+            lines.append((name, "median (10% to 90%)", spans))
+            old, new = census.gap_shares[measure], float(np.isnan(values).mean())
+            if old != 0 or new:
+                lines.append(
+                    (name, "missing", ["some" if old is None else percent(old), percent(new)])
+                )
+    return Cohort(["Training", "This table"], lines, len(names) == len(schema.of(*USED)))
+
+
+def _described(model: TableModel) -> list[str]:
+    """The most important columns, in the table's order."""
+    columns = np.sort(np.argsort(-model.account.importances, kind="stable")[:_MOST_COLUMNS])
+    return [model.schema.of(*USED)[column] for column in columns]
+
+
+def _values(cells: Cells, name: str) -> Floats:
+    return dense(cells.measures[:, [cells.types.of(*MEASURED).index(name)]])[:, 0]
+
+
+def _measure_lines(
+    schema: Schema, name: str, values: Floats, parts: list[Flags]
+) -> list[tuple[str, str, list[str]]]:
+    is_gap = np.isnan(values)
+    if np.isin(values[~is_gap], (0, 1)).all():
+        lines = [(name, "1", [_count(values[rows] == 1) for rows in parts])]
+    else:
+        quartiles = np.array([0.5, 0.25, 0.75])
+        lines = [
+            (
+                name,
+                "median (quartiles)",
+                [_quantiles(schema, name, values[rows], quartiles) for rows in parts],
+            )
+        ]
+    return lines + [(name, "missing", [_count(is_gap[rows]) for rows in parts])] * bool(
+        is_gap.any()
+    )
+
+
+def _count(flags: Flags) -> str:
+    return f"{flags.sum():,} ({percent(flags.mean())})" if len(flags) else "–"
+
+
+def _quantiles(schema: Schema, name: str, values: Floats, levels: Floats) -> str:
+    known = values[~np.isnan(values)]
+    return _span(schema, name, np.quantile(known, levels)) if len(known) else "–"
+
+
+def _span(schema: Schema, name: str, values: Floats) -> str:
+    shown = (
+        days_as_text(value) if name in schema.day_first else figure(value, 4) for value in values
+    )
+    return "{} ({} to {})".format(*shown)

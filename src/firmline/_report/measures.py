@@ -1,0 +1,112 @@
+"""A model's measures in plain words, for the terminal and the report alike."""
+
+from firmline._assessment.answers import Interval
+from firmline._assessment.performance import Detection, Performance
+from firmline._assessment.reliability import Reliability
+from firmline._assessment.subgroups import Subgroup
+from firmline._base.wording import counted, percent, percent_span
+from firmline._report.context import Context
+from firmline._report.words import Fields
+
+_MOST_PARTS = 12
+
+
+def span(interval: Interval) -> str:
+    return percent_span(interval.low, interval.high)
+
+
+def area_text(area: Interval) -> str:
+    return f"{area.estimate:.3f} ({area.low:.3f} to {area.high:.3f})"
+
+
+def performance_fields(performance: Performance, how: str, context: Context) -> Fields:
+    error = performance.error
+    fields = [
+        (
+            "Error",
+            f"{percent(error.estimate)} (95% interval {span(error)}) {how}. Always guessing the "
+            f"commonest class gets {percent(performance.guessing_error)} wrong.",
+        ),
+        ("Also", ", ".join(f"{name} {value}" for name, value, _ in overall_rows(performance))),
+    ]
+    if detection := performance.detection:
+        shares = ", ".join(
+            f"{name.lower()} {percent(share.estimate)}"
+            for name, share, _ in detection_rows(detection, context)
+        )
+        fields.append(
+            (
+                "Positive",
+                f"{context.named(detection.positive)} at threshold {detection.threshold:.3g}: "
+                f"{shares}",
+            )
+        )
+    if performance.calibration:
+        rows = calibration_rows(performance.calibration)
+        fields.append(("Calibration", ", ".join(f"{name} {value}" for name, value, _ in rows)))
+    return fields
+
+
+def subgroup_fields(column: str | None, parts: dict[str, Subgroup]) -> Fields:
+    lines = [
+        f"{column} {name}: {counted(part.rows, 'row')}"
+        + (f", error {percent(part.error.estimate)}" if part.error else "")
+        + (f", AUC {area_text(part.auc_interval)}" if part.auc_interval else "")
+        for name, part in list(parts.items())[:_MOST_PARTS]
+    ]
+    lines += [f"and {len(parts) - _MOST_PARTS:,} more"] * (len(parts) > _MOST_PARTS)
+    return [("" if number else "By", line) for number, line in enumerate(lines)]
+
+
+def overall_rows(performance: Performance) -> list[tuple[str, str, str]]:
+    """Each measure's name, value and meaning."""
+    area = performance.auc_interval
+    ranking = [("AUC", area_text(area), "0.5 is guessing, 1 is perfect")] if area else []
+    plain = [
+        ("average precision", performance.average_precision, "guessing gets the class's share"),
+        ("Brier score", performance.brier, "0 is perfect"),
+        ("log loss", performance.log_loss, "0 is perfect"),
+    ]
+    return [
+        *ranking,
+        ("balanced accuracy", percent(performance.balanced_accuracy), "each class counts the same"),
+        *((name, f"{value:.3f}", meaning) for name, value, meaning in plain if value is not None),
+    ]
+
+
+def calibration_rows(found: Reliability) -> list[tuple[str, str, str]]:
+    fitted = [
+        ("slope", found.slope, found.slope_interval, "1 is right, and less is too bold"),
+        ("intercept", found.intercept, found.intercept_interval, "0 is right"),
+    ]
+    shares = f"{percent(found.observed)} against {percent(found.expected)}"
+    return [
+        *(
+            (name, f"{value:z.2f} ({ends[0]:z.2f} to {ends[1]:z.2f})", meaning)
+            for name, value, ends, meaning in fitted
+            if value is not None and ends
+        ),
+        ("observed ÷ expected", f"{found.observed_over_expected:.2f} ({shares})", "1 is right"),
+    ]
+
+
+def detection_rows(detection: Detection, context: Context) -> list[tuple[str, Interval, str]]:
+    rows = [
+        (
+            "Sensitivity",
+            detection.sensitivity,
+            f"of the {context.rows_of(detection.positive)}, the share flagged",
+        ),
+        ("Specificity", detection.specificity, "of the other rows, the share cleared"),
+        (
+            "Positive predictive value",
+            detection.positive_predictive_value,
+            "of the rows flagged, the share rightly flagged",
+        ),
+        (
+            "Negative predictive value",
+            detection.negative_predictive_value,
+            "of the rows cleared, the share rightly cleared",
+        ),
+    ]
+    return [(name, share, meaning) for name, share, meaning in rows if share]

@@ -1,0 +1,102 @@
+"""The first thing that a reader is told: a sentence, and three figures."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from firmline._assessment.answers import Answers
+from firmline._assessment.cautions import RARE_SHARE
+from firmline._assessment.performance import Performance
+from firmline._assessment.ranking import Sweep
+from firmline._base.wording import percent, quoted
+from firmline._report.context import Context
+from firmline._report.measures import span
+
+
+class Card(NamedTuple):
+    title: str
+    figure: str
+    remark: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    cards: list[Card]
+
+
+def verdict(
+    performance: Performance, answers: Answers, classes: np.ndarray, context: Context
+) -> Verdict:
+    error, area, shares = performance.error, performance.auc_interval, answers.class_shares
+    mistakes = Card("Error", percent(error.estimate), f"Probably {span(error)} (95% interval).")
+    if area is None:
+        return Verdict(
+            "These rows are all of one class, so they cannot show how well the model tells "
+            "classes apart.",
+            [mistakes],
+        )
+    ranking = Card(
+        "AUC",
+        f"{area.estimate:.2f}",
+        f"Probably {area.low:.2f} to {area.high:.2f}. It is 0.5 for guessing, and 1 for a perfect "
+        "ranking.",
+    )
+    guessing = Card(
+        "Error of guessing",
+        percent(performance.guessing_error),
+        "What always naming the commonest class would get wrong.",
+    )
+    cards = [mistakes, guessing, ranking]
+    if not performance.has_skill:
+        headline = "This table does not show that the model does better than guessing."
+    elif area.low <= 0.5 and context.group:
+        headline = (
+            f"The model ranks rows better than guessing within each {quoted(context.group)}, but "
+            "not clearly across them."
+        )
+    elif len(classes) == 2 and shares.min() < RARE_SHARE:
+        return _of_rare_class(performance, answers, classes, context, ranking)
+    elif error.high >= performance.guessing_error:
+        headline = (
+            "The model ranks rows better than guessing, though it does not get clearly fewer of "
+            "them wrong."
+        )
+    elif error.estimate < 0.005:
+        headline = "Expect the model to get almost every new row right."
+    else:
+        headline = (
+            f"Expect the model to get about {round(100 * error.estimate)} in 100 new rows wrong."
+        )
+    return Verdict(headline, cards)
+
+
+def _of_rare_class(
+    performance: Performance, answers: Answers, classes: np.ndarray, context: Context, ranking: Card
+) -> Verdict:
+    rare, detection = int(answers.class_shares.argmin()), performance.detection
+    share, label = float(answers.class_shares[rare]), classes.tolist()[rare]
+    # The top must have room for the whole class.
+    catch = Sweep.of(answers, rare).catch(float(np.ceil(10 * share) / 10))
+    headline = (
+        f"The top {catch.top:.0%} of the model's ranking holds {catch.caught:.0%} of the "
+        f"{context.rows_of(label)}."
+    )
+    remark = (
+        f"The share that is {context.named(label)}, against {percent(share)} of all rows: "
+        f"{catch.lift:.1f} times as high."
+    )
+    cards = [Card(f"In the top {catch.top:.0%}", percent(catch.precision), remark), ranking]
+    if detection and detection.sensitivity:
+        right = detection.positive_predictive_value
+        remark = f"The share of the {context.rows_of(detection.positive)} that is flagged."
+        remark += f" Of the flags, {percent(right.estimate)} are right." if right else ""
+        cards.append(
+            Card(
+                f"Found at a threshold of {percent(detection.threshold)}",
+                percent(detection.sensitivity.estimate),
+                remark,
+            )
+        )
+    return Verdict(headline, cards)

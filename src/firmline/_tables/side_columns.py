@@ -1,0 +1,169 @@
+"""Columns that say how to test a model: groups, times, weights, and parts to report on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+
+from firmline._base.errors import CellError, InputError
+from firmline._base.notes import Note
+from firmline._base.types import Floats, Integers
+from firmline._base.wording import counted, figure, quoted
+from firmline._tables.cells import MEASURED, Reading
+from firmline._tables.columns.categories import level_keys, tallied
+from firmline._tables.columns.dates import days_as_text
+from firmline._tables.columns.natural_order import natural_order
+from firmline._tables.inference import type_cells
+from firmline._tables.source import Source, as_source
+
+# Numbers with more values than this are split at their quartiles.
+_MOST_NUMBERED_PARTS, _MOST_PARTS = 12, 200
+
+
+@dataclass(frozen=True)
+class Parts:
+    """`codes` gives each row's position among the `names`."""
+
+    column: str
+    names: list[str]
+    codes: Integers
+
+    def __getitem__(self, rows: Integers) -> "Parts":
+        return replace(self, codes=self.codes[rows])
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Numbers, or dates as days, with NaN for gaps."""
+
+    column: str
+    values: Floats
+    is_date: bool
+    notes: list[Note]
+
+    def __getitem__(self, rows: Integers) -> "Measured":
+        return replace(self, values=self.values[rows])
+
+    def shown(self, value: float) -> str:
+        return days_as_text(value) if self.is_date else figure(value)
+
+
+def one_column(values: Any, argument: str, n_rows: int) -> Source:
+    """Under its own name, or else the argument's."""
+    name = getattr(values, "name", None)
+    name = name if isinstance(name, str) and name else argument
+    if nw.dependencies.is_into_series(values):
+        frame = nw.from_native(values, series_only=True).alias(name).to_frame().to_native()
+        shape: tuple[int, ...] = (len(values),)
+    else:
+        is_typed = isinstance(values, np.ndarray) and values.dtype.kind in "fiM"
+        array = values if is_typed else np.asarray(values, dtype=object)
+        array, shape = (
+            array.astype("datetime64[us]") if array.dtype.kind == "M" else array,
+            array.shape,
+        )
+        frame = None
+    if shape != (n_rows,):
+        raise InputError(f"{argument} has shape {shape}, but X has {n_rows} rows.")
+    if frame is None and is_typed:
+        frame = pl.DataFrame({name: array})
+    source = as_source(array[:, None] if frame is None else frame)
+    if len(source.names) > 1:
+        raise InputError(f"{argument} must have a single value in each row.")
+    return replace(
+        source,
+        names=[name],
+        given_names=None,
+        positions=dict.fromkeys([name] * len(source.positions), 0),
+        texts=dict(zip([name], source.texts.values(), strict=False)),
+        dates=frozenset([name] * len(source.dates)),
+        categories=frozenset(),
+    )
+
+
+def number_groups(groups: Any, n_rows: int) -> Integers:
+    """Number the groups from 0. A row with no group is a group by itself."""
+    source = one_column(groups, "groups", n_rows)
+    keys = level_keys(source.text(source.names[0]), exact_case=True)
+    is_gap = (keys == "").to_numpy()
+    ranks = np.where(is_gap, n_rows + 1 + np.arange(n_rows), keys.rank("dense").to_numpy())
+    return np.unique(ranks, return_inverse=True)[1]
+
+
+def blank_group_notes(groups: Any, n_rows: int) -> list[Note]:
+    source = one_column(groups, "groups", n_rows)
+    n_blank = int((level_keys(source.text(source.names[0])) == "").sum())
+    text = (
+        f"Column {quoted(source.names[0])} is blank in {counted(n_blank, 'row')}, and each counted "
+        "as a group by itself. If a blank means the same as the row above, fill it in: the figures "
+        "are otherwise too good."
+    )
+    return [Note(text)] if n_blank else []
+
+
+def read_measured(source: Source, reading: Reading) -> Measured | None:
+    """None unless the column holds numbers or dates that vary."""
+    cells, notes = type_cells(source, np.ones(source.n_rows), replace(reading, kinds={}))
+    [name], [kind] = source.names, cells.types.kinds
+    return Measured(name, cells.measures[:, 0], kind == "date", notes) if kind in MEASURED else None
+
+
+def read_times(times: Any, n_rows: int, reading: Reading) -> Measured:
+    source = one_column(times, "times", n_rows)
+    if (found := read_measured(source, reading)) is None:
+        raise InputError(
+            f"Column {quoted(source.names[0])} must hold dates or numbers that vary, to test "
+            "forward "
+            "in time."
+        )
+    return found
+
+
+def read_weights(column: pl.Series, reading: Reading) -> Floats:
+    source = one_column(column, "weights", len(column))
+    # A row of 0 below them keeps equal weights from being taken for a constant column.
+    padded = pl.concat([source.text(source.names[0]), pl.Series(["0"])]).rename(column.name)
+    found = read_measured(as_source(padded.to_frame()), reading)
+    weights = np.full(len(column), np.nan) if found is None else found.values[:-1]
+    if found is None or found.is_date:
+        raise InputError(f"Column {quoted(column.name)} must hold weights: numbers, some above 0.")
+    for row in np.flatnonzero(~(weights >= 0))[:1].tolist():
+        raise CellError(
+            f"column {quoted(column.name)} holds {quoted(padded[row] or '')}, and a weight must be "
+            "a number of at least 0.",
+            row,
+        )
+    return weights
+
+
+def read_parts(by: Any, n_rows: int, reading: Reading, *, as_groups: bool = False) -> Parts:
+    source = one_column(by, "group" if as_groups else "by", n_rows)
+    [name], found = source.names, None if as_groups else read_measured(source, reading)
+    if found is not None and len(np.unique(found.values)) > _MOST_NUMBERED_PARTS:
+        return _quartiles(found)
+    column, tally = tallied(source.text(name), np.ones(n_rows))
+    if len(tally) > _MOST_PARTS and not as_groups:
+        raise InputError(
+            f"Column {quoted(name)} has {len(tally):,} different values, and figures can be given "
+            f"for {_MOST_PARTS} at most."
+        )
+    names = [level.name for level in tally]
+    tally = [tally[place] for place in natural_order(names) or range(len(names))]
+    position = {level.key: code for code, level in enumerate(tally)}
+    codes = np.array([position[key] for key in column.keys])[column.codes]
+    return Parts(name, [level.name or "(missing)" for level in tally], codes)
+
+
+def _quartiles(found: Measured) -> Parts:
+    values = found.values
+    edges = np.unique(np.nanquantile(values, [0.25, 0.5, 0.75], method="inverted_cdf"))
+    codes = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+    present, codes = np.unique(codes, return_inverse=True)
+    spans = (values[codes == code] for code in range(len(present)))
+    names = [
+        "(missing)" if np.isnan(own[0]) else f"{found.shown(own.min())} to {found.shown(own.max())}"
+        for own in spans
+    ]
+    return Parts(found.column, names, codes)

@@ -1,0 +1,52 @@
+"""How a model scored each class's rows when it had not seen them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from firmline._base.errors import InputError
+from firmline._base.types import Flags, Floats
+
+N_STEPS = 200
+
+
+def class_log_odds(scores: Floats) -> Floats:
+    """Of each class against the rest. Unlike a probability, it does not round to 1."""
+    if scores.shape[1] == 1:
+        return np.hstack([-scores, scores])
+    rest = np.pad(scores, ((0, 0), (1, 1)), constant_values=-np.inf)
+    before = np.logaddexp.accumulate(rest, axis=1)[:, :-2]
+    after = np.logaddexp.accumulate(rest[:, ::-1], axis=1)[:, -3::-1]
+    return scores - np.logaddexp(before, after)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """For each class: its number of rows, and evenly spaced quantiles of their log odds of it."""
+
+    sizes: list[float]
+    quantiles: Floats
+
+    def __post_init__(self) -> None:
+        if self.quantiles.shape != (len(self.sizes), N_STEPS + 1) or min(self.sizes) <= 0:
+            raise InputError("the held-out scores do not match their classes")
+
+    def cutoff(self, label: int, share: float) -> float:
+        """The log odds that a new row of the class reaches with at least that chance.
+
+        This is the conformal rule. It gives minus infinity if the class had too few rows.
+        """
+        size = self.sizes[label]
+        rank = math.floor((1 - share) * (size + 1) + 1e-9)
+        if rank < 1:
+            return -math.inf
+        return float(self.quantiles[label, min(int(N_STEPS * rank / size + 1e-9), N_STEPS)])
+
+    def plausible(self, scores: Floats, coverage: float) -> Flags:
+        """Rows by classes. A row that no class would claim gets its likeliest."""
+        log_odds = class_log_odds(scores)
+        flags = log_odds >= [self.cutoff(label, coverage) for label in range(len(self.sizes))]
+        empty = ~flags.any(axis=1)
+        flags[empty, log_odds[empty].argmax(axis=1)] = True
+        return flags
