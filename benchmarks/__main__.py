@@ -18,6 +18,7 @@ SUITES = (
     "boosting",
     "laplace",
     "assessment",
+    "verdicts",
     "files",
 )
 

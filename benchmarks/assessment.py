@@ -11,14 +11,10 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import Settings, print_table, read_table
+from benchmarks.folds import held_out_answers, held_out_performance
 from benchmarks.peers import tuned_logistic
 from benchmarks.problems import problems
 from firmline import FirmClassifier, certify
-from firmline._assessment.resampling import CrossValidation, cross_validate
-from firmline._assessment.subjects import TableSubject
-from firmline._estimators.firm import prepare_for
-from firmline._learners.table_fit import TableSettings
-from firmline._terms.decision import Decision
 
 # Rows, columns, and the distance between the classes' means.
 ESTIMATES = ((40, 2000, 0.0), (40, 5, 0.0), (40, 5, 2.0), (100, 20, 2.0))
@@ -55,13 +51,6 @@ def run(settings: Settings) -> None:
         )
 
 
-def _validated(X: np.ndarray, y: np.ndarray) -> CrossValidation:
-    """The folds of `assess`, without the rest of its work."""
-    table = prepare_for(FirmClassifier(), X, y)
-    copies = TableSubject(FirmClassifier(), table).copies()
-    return cross_validate(table, TableSettings(), Decision(), copies)
-
-
 def _draw(generator: np.random.Generator, n_rows: int, n_columns: int, distance: float) -> tuple:
     y = generator.integers(2, size=n_rows)
     while y.min() == y.max():
@@ -85,7 +74,7 @@ def _estimates(n_rows: int, n_columns: int, distance: float, equal: bool = False
         y = np.arange(n_rows) % 2 if equal else y  # Only for noise, where X ignores y.
         model = FirmClassifier().fit(X, y)
         error, truth = (
-            _validated(X, y).performance.error,
+            held_out_performance(X, y).error,
             _true_error(model, n_columns, distance),
         )
         results.append((truth, error.estimate - truth, error.low <= truth <= error.high))
@@ -127,7 +116,7 @@ def _flips(tables: Path) -> list[list[str]]:
         if (problem.size, problem.damage, problem.n_classes) == (100, "flips", 2):
             X, y, *_ = problem.data()
             is_flipped = y != replace(problem, damage="clean").data()[1]
-            logs = _validated(X, y).answers.log_probabilities
+            logs = held_out_answers(X, y).log_probabilities
             folds = StratifiedKFold(5, shuffle=True, random_state=0)
             chances = cross_val_predict(
                 tuned_logistic(y, StandardScaler()), X, y, cv=folds, method="predict_proba"

@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from sklearn.metrics import confusion_matrix
 
+from firmline import FirmClassifier, report
 from tests.support import blobs, unavailable
 
 MARKUP = "<img src=x onerror=document.title='run'> $\\frac$ {{7*7}} 東京"
@@ -49,3 +51,32 @@ def test_the_report_works_offline_at_any_width_and_runs_no_cell(firmline, browse
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.pdf().startswith(b"%PDF")
+
+
+def test_the_slider_moves_the_counts_and_the_page_reads_without_it(browser, tmp_path):
+    X, y = blobs(120, gap=0.5)
+    found = report(
+        X,
+        pd.Series(y, name="Survived"),
+        tmp_path / "r.html",
+        estimator=FirmClassifier(method="mixup"),
+    )
+    chances = found.assessment.probabilities[:, 1]
+
+    def counts(page):
+        return [
+            int(page.inner_text(f"[data-shows={n}]"))
+            for n in ("cleared", "alarms", "missed", "found")
+        ]
+
+    page = browser.new_page()
+    page.goto((tmp_path / "r.html").as_uri())
+    for threshold in (0.001, 0.27, 0.999):
+        page.locator("input[type=range]").fill(str(threshold))
+        assert counts(page) == confusion_matrix(y, chances >= threshold).ravel().tolist()
+        assert page.inner_text("[data-shows=threshold]") == f"{threshold:.1%}"
+    plain = browser.new_context(java_script_enabled=False).new_page()
+    plain.goto((tmp_path / "r.html").as_uri())
+    assert counts(plain) == confusion_matrix(y, chances >= 0.5).ravel().tolist()
+    assert not plain.is_visible("input[type=range]")
+    assert "Really Survived = 1" in plain.inner_text("main")

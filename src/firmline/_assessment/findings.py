@@ -1,7 +1,7 @@
 """What is wrong with a table's rows and classes, in sentences."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from scipy import sparse
@@ -20,17 +20,25 @@ _FEWEST_ROWS_TO_JUDGE_A_LEAK = 20
 _MOST_LEAK_CANDIDATES = 30
 
 
+# The gravest come first.
+FindingKind = Literal[
+    "drift", "leak", "guessing", "time", "identifier", "placeholder", "calibration", "rare",
+    "events", "code", "gaps", "positive", "threshold", "contradictions", "duplicates",
+    "separation", "redundant",
+]  # fmt: skip
+
+
 @dataclass(frozen=True)
 class Finding:
     """One warning. `rows` are the positions in X of the rows that it is about, if any."""
 
-    kind: Literal[
-        "leak", "duplicates", "contradictions", "redundant", "rare", "separation", "guessing",
-        "calibration", "events", "positive", "threshold", "time", "gaps", "identifier", "code",
-        "placeholder", "drift",
-    ]  # fmt: skip
+    kind: FindingKind
     text: str
     rows: list[int] = field(default_factory=list, repr=False)
+
+
+def gravest_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: get_args(FindingKind).index(finding.kind))
 
 
 def leaks(

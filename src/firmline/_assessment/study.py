@@ -87,15 +87,17 @@ def assess_table(
     assessment = replace(
         found,
         odds_ratios=odds_ratios(fit, decision, resampled) if fit.model.width == 1 else [],
-        warnings=[
-            *found.warnings,
-            *column_findings(table, fit.model),
-            *(
-                cautions.common_positive(fits.tested.answers, subject.classes, table.target)
-                if is_unaimed
-                else []
-            ),
-        ],
+        warnings=findings.gravest_first(
+            [
+                *found.warnings,
+                *column_findings(table, fit.model),
+                *(
+                    cautions.common_positive(fits.tested.answers, subject.classes, table.target)
+                    if is_unaimed
+                    else []
+                ),
+            ]
+        ),
         _workings=replace(
             workings,
             portraits=portraits(fit, resampled),
@@ -209,7 +211,7 @@ def _assessed(
         separation,
         find_suspects(subject, tested, table, far_rows),
         [],
-        found,
+        findings.gravest_first(found),
         len(plan.splits),
         probabilities,
         plan.validation,

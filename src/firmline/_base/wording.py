@@ -60,4 +60,4 @@ def class_name(target: str | None, label: object) -> str:
 def of_class(target: str | None, label: object) -> str:
     """To follow "rows"."""
     name = class_name(target, label)
-    return f"{'of' if name == quoted(label) else 'with'} {name}"
+    return f"{'labelled' if name == quoted(label) else 'with'} {name}"

@@ -64,7 +64,11 @@ def run_evaluate(model_path: Path, file: FileOptions, options: EvaluateOptions) 
             (
                 "Verdict",
                 verdict(
-                    evaluation.performance, answers_of(evaluation), model.classes, context
+                    evaluation.performance,
+                    answers_of(evaluation),
+                    model.classes,
+                    context,
+                    evaluation.warnings,
                 ).headline,
             ),
             *measures.performance_fields(evaluation.performance, "on these rows", context),

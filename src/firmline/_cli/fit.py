@@ -145,7 +145,9 @@ def summary_fields(fitted: Fitted) -> words.Fields:
         for label, count in zip(model.classes_.tolist(), workings.class_counts, strict=True)
     )
     in_sample = "" if context.sampled_from is None else " in the sample"
-    said = verdict(performance, workings.tested.answers, model.classes_, context)
+    said = verdict(
+        performance, workings.tested.answers, model.classes_, context, assessment.warnings
+    )
     guarantee = [("Guarantee", words.guarantee(assessment, context))]
     return [
         ("Table", f"{context.name}: {counted(context.n_rows, 'row')}, {context.description}"),

@@ -16,6 +16,7 @@ _REMEDIES = {
     "positive": ("--positive", "positive"),
     "time": ("--time", "times"),
     "identifier": ("--drop", "column_types"),
+    "placeholder": ("--missing", "missing"),
     "code": ("--type COLUMN=category", "column_types"),
 }
 

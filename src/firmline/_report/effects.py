@@ -46,7 +46,7 @@ def _effect_picture(portrait: Portrait, limit: float) -> Picture:
     known = np.flatnonzero(values == values)
     if values.dtype == object or len(known) <= 2:
         names = [
-            f"{short(_written(portrait, v), 13)} ({s:.0%})"
+            f"{short(_written(portrait, v), 13)} ({f'{s:.0%}' if s >= 0.005 else '<1%'})"
             for v, s in zip(values.tolist(), portrait.shares, strict=True)
         ]
         caption += " These are its most telling words." * (portrait.kind == "text")
@@ -139,7 +139,7 @@ def _band(
         axes.fill_between(values, line - margin, line + margin, color=colour, alpha=0.18, lw=0)
     places = values.astype(float)
     counts, edges = np.histogram(places, _DENSITY_BINS, weights=shares)
-    heights = np.repeat(counts / counts.max() * 0.3 * limit - limit, 2)
+    heights = np.repeat(np.sqrt(counts / counts.max()) * 0.3 * limit - limit, 2)
     axes.fill_between(
         np.repeat(edges, 2)[1:-1].astype(values.dtype),
         -limit,

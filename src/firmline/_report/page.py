@@ -11,6 +11,7 @@ from firmline import __version__
 from firmline._assessment.answers import Answers
 from firmline._assessment.assessment import Assessment, workings_of
 from firmline._assessment.evaluation import Evaluation, answers_of, cohort_of
+from firmline._assessment.findings import Finding
 from firmline._assessment.performance import Performance
 from firmline._assessment.thresholds import cuts
 from firmline._base.wording import counted, percent, percent_up, quoted
@@ -29,7 +30,11 @@ _SLIDER_STEPS = 1000
 def fit_html(assessment: Assessment, context: Context) -> str:
     workings, explanation = workings_of(assessment), assessment.model.explain()
     common = _common(
-        assessment.performance, workings.tested.answers, assessment.model.classes_, context
+        assessment.performance,
+        workings.tested.answers,
+        assessment.model.classes_,
+        context,
+        assessment.warnings,
     )
     shown, names = common["plotted"], common["names"]
     portraits = [effects.towards(portrait, shown) for portrait in workings.portraits]
@@ -37,7 +42,6 @@ def fit_html(assessment: Assessment, context: Context) -> str:
         "fit.html",
         **common,
         assessment=assessment,
-        warnings=context.warnings(assessment.warnings),
         how=words.resampling(assessment, context),
         explanation=explanation,
         effects=effects.effect_pictures(portraits[:_MOST_PICTURED_COLUMNS]),
@@ -54,9 +58,14 @@ def fit_html(assessment: Assessment, context: Context) -> str:
 def evaluation_html(model: Model, evaluation: Evaluation, context: Context) -> str:
     return _render(
         "evaluation.html",
-        **_common(evaluation.performance, answers_of(evaluation), model.classes, context),
+        **_common(
+            evaluation.performance,
+            answers_of(evaluation),
+            model.classes,
+            context,
+            evaluation.warnings,
+        ),
         evaluation=evaluation,
-        warnings=context.warnings(evaluation.warnings),
         how="on this table, with the model as it was saved",
         cohort=cohort_of(evaluation),
         methods=methods.of_evaluation(evaluation, context),
@@ -64,7 +73,11 @@ def evaluation_html(model: Model, evaluation: Evaluation, context: Context) -> s
 
 
 def _common(
-    performance: Performance, answers: Answers, classes: np.ndarray, context: Context
+    performance: Performance,
+    answers: Answers,
+    classes: np.ndarray,
+    context: Context,
+    warnings: list[Finding],
 ) -> dict[str, Any]:
     labels, detection = classes.tolist(), performance.detection
     names = [
@@ -83,7 +96,8 @@ def _common(
         "names": names,
         "plotted": plotted,
         "tabled": sorted(commonest[:_MOST_CONFUSION_CLASSES]),
-        "verdict": verdict(performance, answers, classes, context),
+        "verdict": verdict(performance, answers, classes, context, warnings),
+        "warnings": context.warnings(warnings),
         "quality": quality_pictures(
             answers, names, plotted, detection.threshold if detection else None
         ),

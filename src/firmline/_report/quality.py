@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from scipy.special import expit
 
 from firmline._assessment.answers import Answers
@@ -203,4 +203,4 @@ def _shares(
 def _as_percentages(axes: Axes, which: str) -> None:
     for axis in (axes.xaxis, axes.yaxis)[: len(which)]:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

@@ -1,12 +1,13 @@
 """The first thing that a reader is told: a sentence, and three figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from firmline._assessment.answers import Answers
 from firmline._assessment.cautions import RARE_SHARE
+from firmline._assessment.findings import Finding
 from firmline._assessment.performance import Performance
 from firmline._assessment.ranking import Sweep
 from firmline._base.wording import percent, quoted
@@ -27,6 +28,19 @@ class Verdict:
 
 
 def verdict(
+    performance: Performance,
+    answers: Answers,
+    classes: np.ndarray,
+    context: Context,
+    warnings: list[Finding],
+) -> Verdict:
+    said = _of_measures(performance, answers, classes, context)
+    if any(warning.kind == "time" for warning in warnings):
+        said = replace(said, headline=f"{said.headline} It does worse on later rows.")
+    return said
+
+
+def _of_measures(
     performance: Performance, answers: Answers, classes: np.ndarray, context: Context
 ) -> Verdict:
     error, area, shares = performance.error, performance.auc_interval, answers.class_shares
@@ -53,7 +67,7 @@ def verdict(
         headline = "This table does not show that the model does better than guessing."
     elif area.low <= 0.5 and context.group:
         headline = (
-            f"The model ranks rows better than guessing within each {quoted(context.group)}, but "
+            f"The model ranks rows better than guessing within a {quoted(context.group)}, but "
             "not clearly across them."
         )
     elif len(classes) == 2 and shares.min() < RARE_SHARE:
