@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
     from firmline._estimators.masking import MaskMixupClassifier
     from firmline._estimators.mixup import MixupClassifier
-    from firmline._formats.export import to_onnx
+    from firmline._formats.export import to_onnx, to_sql
     from firmline._formats.model_file import load, save
     from firmline._objectives.mixing import Mixing
     from firmline._terms.drift import Drift
@@ -49,6 +49,7 @@ __all__ = [
     "report",
     "save",
     "to_onnx",
+    "to_sql",
 ]
 
 # Names load on first use, so that `firmline --help` does not wait for scikit-learn.
@@ -75,6 +76,7 @@ _HOMES = {
     "report": "_workflow.report",
     "save": "_formats.model_file",
     "to_onnx": "_formats.export",
+    "to_sql": "_formats.export",
 }
 
 

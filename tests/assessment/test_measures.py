@@ -117,7 +117,12 @@ def test_a_label_is_doubtful_only_if_chance_does_not_explain_it():
         return set(surprising_rows(np.exp(log_probabilities(scores[:, None])), y))
 
     generator = np.random.default_rng(0)
-    assert sum(len(listed(*calibrated(generator, 600, -2, 1))) for _ in range(20)) == 0
+    assert (
+        sum(
+            len(listed(*calibrated(generator, 600, centre, 1))) for centre in np.linspace(-4, 0, 20)
+        )
+        == 0
+    )
     y, scores = calibrated(generator, 600, 0, 6)
     flipped = np.flatnonzero(np.abs(scores) > 7)[:10]
     y[flipped] ^= 1

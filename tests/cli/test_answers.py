@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,11 @@ def test_predict_adds_ranks_sets_and_reasons_in_the_format_named(firmline, rows,
     flags = ("--rank", "--reasons", 2, "--coverage", 0.95, "--strict", "--keep", "id")
     outcome = firmline("predict", "m.json", "new.csv", *flags, "--output", f"p.{ending}")
     assert (outcome.code, outcome.err) == (0, "")
-    read = {"csv": pd.read_csv, "xlsx": pd.read_excel, "parquet": pd.read_parquet}[ending]
+    read = {
+        "csv": pd.read_csv,
+        "xlsx": partial(pd.read_excel, engine="openpyxl"),
+        "parquet": pd.read_parquet,
+    }[ending]
     found, model = read(f"p.{ending}"), tangled_model()
     chances = model.predict_proba(rows)[:, 1]
     assert_allclose(found["probability_1"], chances)

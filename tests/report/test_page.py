@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 from sklearn.metrics import confusion_matrix
 
-from firmline import FirmClassifier, report
-from tests.support import blobs, unavailable
+from firmline import FirmClassifier, assess, report
+from firmline._report.context import given_context
+from firmline._report.page import fit_html
+from tests.formats.support import awkward, awkward_model, new_rows
+from tests.support import blobs, tangled, tangled_model, unavailable
 
 MARKUP = "<img src=x onerror=document.title='run'> $\\frac$ {{7*7}} 東京"
 
@@ -80,3 +84,55 @@ def test_the_slider_moves_the_counts_and_the_page_reads_without_it(browser, tmp_
     assert counts(plain) == confusion_matrix(y, chances >= 0.5).ravel().tolist()
     assert not plain.is_visible("input[type=range]")
     assert "Really Survived = 1" in plain.inner_text("main")
+
+
+@pytest.mark.filterwarnings("ignore:Column .* has values that training did not")
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("has_interactions", [False, True])
+def test_the_calculator_matches_predict(browser, tmp_path, n_classes, has_interactions):
+    if has_interactions:
+        model, (frame, y), rows = (
+            tangled_model(n_classes),
+            tangled(60, n_classes)[:2],
+            tangled(8, seed=1)[0],
+        )
+    else:
+        model, (frame, y), rows = (
+            awkward_model(n_classes, interactions=False),
+            awkward(60, n_classes),
+            new_rows().iloc[[0, 3, 5, 7, 9]],
+        )
+        rows["seen"] = rows["seen"].dt.floor("D")
+    found = assess(frame, y, estimator=FirmClassifier(interactions=False), cv=2)
+    (tmp_path / "r.html").write_text(
+        fit_html(found, replace(given_context(60), n_assessed=60), model), "utf-8"
+    )
+    page = browser.new_page()
+    page.goto((tmp_path / "r.html").as_uri())
+    expected = zip(
+        rows.to_numpy(object), model.predict_proba(rows), model.contributions(rows), strict=True
+    )
+    for row, chances, parts in expected:
+        for field, cell in zip(
+            page.locator("#calculator :is(input, select)").all(), row, strict=True
+        ):
+            if options := field.locator("option").all_inner_texts():
+                label = "(missing)" if pd.isna(cell) else cell
+                field.select_option(
+                    index=options.index(label) if label in options else len(options) - 1
+                )
+            else:
+                field.fill(
+                    ""
+                    if pd.isna(cell)
+                    else str(cell.date() if isinstance(cell, pd.Timestamp) else float(cell))
+                )
+        shown = [
+            float(item.get_attribute("data-probability"))
+            for item in page.locator("#case-chances li").all()
+        ]
+        assert shown == pytest.approx(chances, abs=1e-9)
+        pushes = parts if n_classes == 2 else parts[:, chances.argmax()] - parts.mean(axis=1)
+        first, strongest = page.inner_text("#case-reasons li"), np.abs(pushes).argmax()
+        assert first.startswith(rows.columns[strongest])
+        assert first.endswith(f"({pushes[strongest]:.2f})")

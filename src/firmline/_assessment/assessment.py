@@ -5,6 +5,7 @@ from typing import Any
 
 from firmline._assessment.certificate import Certificate
 from firmline._assessment.cohort import Cohort
+from firmline._assessment.column_choice import ColumnChoice
 from firmline._assessment.findings import Finding
 from firmline._assessment.odds_ratios import OddsRatio
 from firmline._assessment.pair_effect import PairEffect
@@ -66,6 +67,9 @@ class Assessment:
         The main measures for each value of `by`, and for each group if there are at most twelve.
     gaps : dict
         The number of gaps in each used column.
+    column_choice : record or None
+        With `max_columns`: how often the folds chose each column (`frequencies`), and the held-out
+        `auc` and `log_loss` for each number of columns (`path`).
     """
 
     model: Any
@@ -82,6 +86,7 @@ class Assessment:
     by_group: dict[str, Subgroup]
     gaps: dict[str, int]
     _workings: Workings = field(repr=False)
+    column_choice: ColumnChoice | None = None
 
     def _repr_html_(self) -> str:
         portraits = self._workings.portraits

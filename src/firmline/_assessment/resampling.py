@@ -41,22 +41,23 @@ def answer(subject: Subject, split: Split) -> Answered:
     # A class absent from the training rows gets the chance of half a row.
     logs = np.full((len(split.tested), len(subject.classes)), np.log(0.5 / len(subject.truth)))
     seen = np.unique(subject.truth[split.training] if len(split.training) else subject.truth[:1])
-    predicted = np.full(len(logs), seen[0])
+    predicted, path = np.full(len(logs), seen[0]), None
     if len(seen) == 1:
         logs[:, seen] = 0
     else:
-        logs[:, seen], among_seen = subject.answer(split.training, split.tested)
+        logs[:, seen], among_seen, path = subject.answer(split.training, split.tested)
         predicted = seen[among_seen]
     if len(seen) < logs.shape[1] and subject.has_probabilities:
         logs -= logsumexp(logs, axis=1, keepdims=True)
-    return Answered(logs, predicted)
+    return Answered(logs, predicted, path if len(seen) == logs.shape[1] else None)
 
 
 def gather(
     subject: Subject, splits: list[Split], answered: list[Answered], together: Integers
 ) -> Tested:
     rows = np.concatenate([split.tested for split in splits])
-    logs, predicted = map(np.concatenate, zip(*answered, strict=True))
+    logs = np.concatenate([each.log_probabilities for each in answered])
+    predicted = np.concatenate([each.predicted for each in answered])
     answers = Answers(
         subject.truth[rows],
         predicted,

@@ -13,6 +13,7 @@ from firmline._assessment.bootstrap import bootstrap
 from firmline._assessment.certificate import Certificate
 from firmline._assessment.certify import certify_holdout, random_order
 from firmline._assessment.cohort import describe_cohort
+from firmline._assessment.column_choice import column_choice
 from firmline._assessment.column_findings import column_findings, gap_counts
 from firmline._assessment.columns import plain_matrix
 from firmline._assessment.odds_ratios import odds_ratios
@@ -24,7 +25,7 @@ from firmline._assessment.resampling import Progress, Steps, Tested, answer, gat
 from firmline._assessment.separation import find_separation
 from firmline._assessment.splits import forward_splits
 from firmline._assessment.subgroups import ranks_within, subgroups
-from firmline._assessment.subjects import OtherSubject, Subject, TableSubject
+from firmline._assessment.subjects import Answered, OtherSubject, Subject, TableSubject
 from firmline._assessment.suspects import find_suspects
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, Topic, without
@@ -48,6 +49,7 @@ class _Fits:
     """`later` has the answers for the latest rows by each column of dates."""
 
     whole: Any
+    answered: list[Answered]
     tested: Tested
     certificate: Certificate | None
     later: list[tuple[Measured, Tested]]
@@ -90,13 +92,21 @@ def assess_table(
         warnings=findings.gravest_first(
             [
                 *found.warnings,
-                *column_findings(table, fit.model),
+                *column_findings(fit.table, fit.model),
                 *(
                     cautions.common_positive(fits.tested.answers, subject.classes, table.target)
                     if is_unaimed
                     else []
                 ),
             ]
+        ),
+        column_choice=column_choice(
+            subject,
+            plan.splits,
+            fits.answered,
+            plan.together,
+            importance,
+            settings.max_columns or 0,
         ),
         _workings=replace(
             workings,
@@ -149,6 +159,7 @@ def _run_fits(
     n_folds = len(plan.splits)
     return _Fits(
         whole,
+        answered[:n_folds],
         gather(subject, plan.splits, answered[:n_folds], plan.together),
         certificate,
         [
@@ -191,8 +202,9 @@ def _assessed(
     found, separation = cautions.of_performance(performance, target), None
     for times, later in fits.later:
         found += cautions.later_rows_do_worse(times, later, tested, performance, classes)
+    n_columns = 0 if table is None else len(table.schema.of(*USED))
     rare = findings.rare_classes(truth, classes.tolist())
-    found += rare or cautions.few_events(np.bincount(truth), classes, target, len(by_importance))
+    found += rare or cautions.few_events(np.bincount(truth), classes, target, n_columns)
     if table is not None:
         with row_threads():
             matrix = plain_matrix(table.schema, table.encoded)

@@ -20,6 +20,7 @@ from firmline._base.types import Floats, Integers
 from firmline._estimators.base import LinearClassifier, ScoreClassifier, decision_of, fit_quietly
 from firmline._estimators.firm import FirmClassifier, aim_of, holding, settings_of, table_model_of
 from firmline._learners.account import held_out_of
+from firmline._learners.selection import select_columns
 from firmline._learners.table_fit import blend_for, fit_table
 from firmline._objectives.logistic import log_probabilities
 from firmline._solvers.rows import Rows
@@ -32,11 +33,15 @@ from firmline._tables.source import as_source
 _MOST_CELLS_SIDE_BY_SIDE = 2_000_000
 # A forest's probability of 0 would make the log loss infinite.
 _LEAST_PROBABILITY = 1e-15
+_MOST_FURTHER_COLUMNS = 8
 
 
 class Answered(NamedTuple):
+    """If columns were chosen, `path` has their order, and scores after each."""
+
     log_probabilities: Floats
     predicted: Integers
+    path: tuple[list[str], Floats] | None = None
 
 
 class Subject(ABC):
@@ -93,12 +98,21 @@ class TableSubject(Subject):
     def answer(self, training: Integers, tested: Integers) -> Answered:
         # Whatever is odd about the table was noted when the model saw all of it.
         table, aim = self.table.take(training, self._settings.class_weight), aim_of(self._estimator)
+        path = None
         with row_threads():
+            if (most := self._settings.max_columns) and table.schema.of(*USED):
+                # The path goes on a little, to show what more columns would give.
+                selection = select_columns(table, most + min(most, _MOST_FURTHER_COLUMNS))
+                path = (
+                    selection.names,
+                    selection.scores(table.schema.encode(self.table.rows.X[tested])),
+                )
+                table = table.only(selection.names[:most])
             blend = blend_for(table, self._settings)
             held_out = None if aim.sensitivity is None else held_out_of(blend)
             scores = blend.formula.scores(table.schema.encode(self.table.rows.X[tested]))
         decision = aim.decision(table.rows.classes, held_out)
-        return Answered(log_probabilities(scores), decision.decide(scores))
+        return Answered(log_probabilities(scores), decision.decide(scores), path)
 
     def fit(self, rows: Integers) -> FirmClassifier:
         fit = fit_table(self.table.take(rows, self._settings.class_weight), self._settings)

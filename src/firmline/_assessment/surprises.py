@@ -12,7 +12,9 @@ from firmline._base.types import Floats, Integers
 from firmline._objectives.base import Targets
 from firmline._solvers.calibration import calibrate
 
-_MOST_EXPECTED_SHARE, _MOST_LISTED_SHARE = 0.04, 0.15
+_MOST_EXPECTED_SHARE = 0.04
+# Of any one class. With more of a rare one left out, all of its rows would look surprising.
+_MOST_LISTED_SHARE = 0.2
 _LEAST_CONFIDENCE = 0.7
 # Wrong labels make a model timid, and so hide themselves. Leaving the suspects out undoes that,
 # but it would also sharpen an honest model without limit.
@@ -23,11 +25,15 @@ _MOST_FITTED_ROWS = 20_000
 def surprising_rows(chances: Floats, truth: Integers) -> Integers:
     """Most surprising first."""
     logs, every = np.log(np.maximum(chances, 1e-300)), np.arange(len(truth))
-    order = np.argsort(logs[every, truth], kind="stable")[: int(_MOST_LISTED_SHARE * len(truth))]
+    order = np.argsort(logs[every, truth], kind="stable")
     order = order[
         (chances[order].max(axis=1) >= _LEAST_CONFIDENCE)
         & (chances[order].argmax(axis=1) != truth[order])
     ]
+    for label, count in enumerate(np.bincount(truth)):
+        order = np.delete(
+            order, np.flatnonzero(truth[order] == label)[int(_MOST_LISTED_SHARE * count) :]
+        )
     if not len(order):
         return order
     sizes = np.unique(np.geomspace(1, len(order), 16).round().astype(int))

@@ -9,8 +9,12 @@ _BARE_LABELS = ("yes", "no", "y", "n", "true", "false", "t", "f")
 def quoted(value: object, longest: int = 40) -> str:
     """A user's value for a message: shortened, and with control characters escaped."""
     if isinstance(value, str):
-        return repr(str(value) if len(value) <= longest else value[: longest - 1] + "…")
+        return repr(shortened(str(value), longest))
     return str(value)
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def listed(values: Iterable[object], most: int = 5, *, quote: bool = True) -> str:

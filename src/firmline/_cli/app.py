@@ -152,6 +152,23 @@ def fit(
     no_interactions: Annotated[
         bool, typer.Option("--no-interactions", help="Fit one curve per column, whatever it costs.")
     ] = False,
+    max_columns: Annotated[
+        int | None, typer.Option(metavar="K", help="Choose at most this many columns.")
+    ] = None,
+    rising: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="More of it never makes the positive class less likely. Repeatable.",
+        ),
+    ] = None,
+    falling: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="More of it never makes the positive class more likely. Repeatable.",
+        ),
+    ] = None,
     drop: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
     ] = None,
@@ -196,6 +213,9 @@ def fit(
         sensitivity=sensitivity,
         method=method,
         interactions=not no_interactions,
+        max_columns=max_columns,
+        rising=rising or [],
+        falling=falling or [],
         certified=certified,
         scheduler=scheduler,
         as_json=as_json,
@@ -283,12 +303,32 @@ def evaluate(
 @app.command()
 def export(
     model: ModelFile,
-    output: Annotated[Path, typer.Argument(metavar="OUTPUT", help="Such as model.onnx.")],
+    output: Annotated[
+        Path,
+        typer.Argument(
+            metavar="OUTPUT", help="Its ending names the format: .md, .xlsx, .sql or .onnx."
+        ),
+    ],
+    dialect: Annotated[
+        str | None,
+        typer.Option(
+            help=(
+                "For SQL: postgres (the default), sqlite, duckdb, sqlserver, bigquery or snowflake."
+            )
+        ),
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option(help="For SQL: the table to score. Default: new_rows.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="For SQL: copy a column to the result. Repeatable."),
+    ] = None,
 ) -> None:
-    """Write a model as ONNX, to run it without Python."""
+    """Write a model on paper, as a workbook, in SQL or as ONNX, to use it without Python."""
     from firmline._cli.export import run_export
 
-    run_export(model, output)
+    run_export(model, output, {"dialect": dialect, "table": table, "keep": keep or None})
 
 
 @app.command()

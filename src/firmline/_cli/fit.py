@@ -16,13 +16,12 @@ from firmline._base.wording import counted, listed, quoted
 from firmline._cli.console import complain, progress, say_fields
 from firmline._cli.inputs import file_hints, read_file, require_writable
 from firmline._cli.options import FileOptions, FitOptions, Method
-from firmline._estimators.firm import FirmClassifier, table_model_of
+from firmline._estimators.firm import FirmClassifier
 from firmline._formats.model_file import model_document
 from firmline._formats.predictions import write_frames
 from firmline._report import measures, words
 from firmline._report.page import fit_html
 from firmline._report.verdict import verdict
-from firmline._tables.cells import USED
 from firmline._tables.files.several import common_folder, files_named, names_several
 from firmline._tables.files.training import Roles
 from firmline._terms.explanation import shape_text
@@ -37,7 +36,7 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
     require_writable(report_path, *inputs, model_path)
     if options.held_out is not None:
         require_writable(options.held_out, *inputs, model_path, report_path)
-    _require_one_aim(options)
+    _require_sound_flags(options)
     roles = Roles(
         options.target,
         options.drop,
@@ -56,17 +55,23 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
         threshold=options.threshold,
         interactions=options.interactions,
         miss_cost=options.miss_cost,
+        max_columns=options.max_columns,
         sensitivity=options.sensitivity,
     )
     names = [options.target] if options.target else []
     if options.scheduler is None:
         table = read_file(file, names)
+        with table.placing_errors(str(file.path)):
+            estimator.monotone = _directions(
+                table.columns(options.rising), table.columns(options.falling)
+            )
         with progress("Fitting and checking") as advance:
             fitted = fit_file(
                 file.path, table, roles, estimator, advance, certified=options.certified
             )
     else:
         _require_cluster_can(file, options)
+        estimator.monotone = _directions(options.rising, options.falling)
         from firmline._cluster.connection import cluster_at
         from firmline._workflow.on_cluster import fit_on_cluster
 
@@ -76,7 +81,7 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
 
     contents = {
         model_path: model_document(fitted.model),
-        report_path: fit_html(assessment, context).encode(errors="replace"),
+        report_path: fit_html(assessment, context, fitted.model).encode(errors="replace"),
     }
     if options.held_out is not None:
         write_frames([fitted.held_out()], answers := io.BytesIO(), options.held_out.suffix)
@@ -98,7 +103,13 @@ def run_fit(file: FileOptions, options: FitOptions) -> None:
         )
 
 
-def _require_one_aim(options: FitOptions) -> None:
+def _directions(rising: list[str], falling: list[str]) -> dict[str, int] | None:
+    if both := [name for name in rising if name in falling]:
+        raise InputError(f"--rising and --falling both name {listed(both)}.")
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None
+
+
+def _require_sound_flags(options: FitOptions) -> None:
     rules = {
         "--threshold": options.threshold,
         "--miss-cost": options.miss_cost,
@@ -106,6 +117,8 @@ def _require_one_aim(options: FitOptions) -> None:
     }
     if len(given := [flag for flag, value in rules.items() if value is not None]) > 1:
         raise InputError(f"{listed(given, quote=False)} each set the threshold. Give only one.")
+    if options.max_columns is not None:
+        arguments.count("--max-columns", options.max_columns)
     if options.miss_cost is not None:
         arguments.number("--miss-cost", options.miss_cost, positive=True)
     if options.sensitivity is not None:
@@ -187,7 +200,8 @@ def _as_json(fitted: Fitted) -> dict[str, Any]:
         "by": {name: asdict(part) for name, part in (assessment.by or assessment.by_group).items()},
         "by_group": {name: asdict(part) for name, part in assessment.by_group.items()},
         "gaps": assessment.gaps,
-        "columns_used": table_model_of(fitted.model).schema.of(*USED),
+        "columns_used": fitted.model.columns_used_,
+        "column_choice": assessment.column_choice and asdict(assessment.column_choice),
         "certificate": certificate
         and {
             "error_bound": certificate.error_bound,

@@ -67,6 +67,9 @@ class FitOptions:
     sensitivity: float | None
     method: Method
     interactions: bool
+    max_columns: int | None
+    rising: list[str]
+    falling: list[str]
     certified: bool
     scheduler: str | None
     as_json: bool

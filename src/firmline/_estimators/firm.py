@@ -65,13 +65,20 @@ class FirmClassifier(ScoreClassifier):
     missing : list of text or numbers, optional
         The spellings and codes that are gaps, in place of the usual ones such as "NA". An empty
         cell is always a gap.
+    max_columns : int, optional
+        Choose this many whole columns. A category or a text counts as one.
+    monotone : mapping, optional
+        For two classes: 1 for a number or date that must never make the positive class less likely
+        as it rises, and -1 for one that must never make it more likely.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     column_types_ : dict
-        Each column's type. Those typed "identifier", "constant" or "ignored" are not used,
-        and need not be present at prediction.
+        Each column's type. Those typed "identifier", "constant", "ignored" or "unchosen" are not
+        used.
+    columns_used_ : list of str
+        The columns that prediction needs.
     feature_importances_ : ndarray of shape (len(column_types_),)
         Each column's share of the importance that `explain` reports.
     baseline_ : ndarray of shape (1,), or (n_classes,) for more than two
@@ -108,6 +115,8 @@ class FirmClassifier(ScoreClassifier):
         miss_cost: float | None = None,
         sensitivity: float | None = None,
         missing: Sequence[str | float] | None = None,
+        max_columns: int | None = None,
+        monotone: Mapping[str, int] | None = None,
     ) -> None:
         self.method = method
         self.column_types = column_types
@@ -120,6 +129,8 @@ class FirmClassifier(ScoreClassifier):
         self.miss_cost = miss_cost
         self.sensitivity = sensitivity
         self.missing = missing
+        self.max_columns = max_columns
+        self.monotone = monotone
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Note]:
         settings, notes = settings_of(self), list[Note]()
@@ -146,6 +157,10 @@ class FirmClassifier(ScoreClassifier):
     @property
     def column_types_(self) -> dict[str, str]:
         return dict(zip(self._model.schema.names, self._model.schema.kinds, strict=True))
+
+    @property
+    def columns_used_(self) -> list[str]:
+        return self._model.schema.of(*USED)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -248,7 +263,12 @@ def settings_of(estimator: FirmClassifier) -> TableSettings:
         raise InputError(
             f"method must be 'auto', 'mixup', 'robucop' or 'balaboost'; got {estimator.method!r}."
         )
-    recipe = estimator._recipe
+    recipe, monotone, most = estimator._recipe, estimator.monotone, estimator.max_columns
+    if monotone is not None and not (
+        isinstance(monotone, Mapping)
+        and all(isinstance(name, str) and sign in (-1, 0, 1) for name, sign in monotone.items())
+    ):
+        raise InputError(f"monotone must map columns' names to 1 or -1; got {monotone!r}.")
     return TableSettings(
         estimator._reading(),
         estimator.class_weight,
@@ -256,6 +276,9 @@ def settings_of(estimator: FirmClassifier) -> TableSettings:
         recipe
         if arguments.flag("interactions", estimator.interactions)
         else replace(recipe, joint=()),
+        None if most is None else arguments.count("max_columns", most),
+        {name: int(sign) for name, sign in (monotone or {}).items()},
+        estimator.positive,
     )
 
 

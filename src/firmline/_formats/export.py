@@ -1,5 +1,6 @@
-"""Export a model to ONNX."""
+"""Export a model to ONNX or SQL."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from firmline._base.extras import require_extra
@@ -16,13 +17,14 @@ def to_onnx(model: Any) -> "ModelProto":
     The outputs are ``label`` and ``probabilities``. A linear model has one input, ``X``: doubles
     of shape (rows, columns). So has a `FirmClassifier` whose ``column_types_`` are all "number" or
     "constant", or that was fitted on an array with no categories. Otherwise each column that the
-    model uses is an input of its own name and shape (rows, 1): doubles for a number, and strings
-    for a category. For `FirmClassifier`, NaN and the empty string are gaps.
+    model uses is an input of its own name and shape (rows, 1): doubles for a number, doubles of
+    days since 1970-01-01 for a date, and strings for a category.
+    For `FirmClassifier`, NaN and the empty string are gaps.
 
     Raises
     ------
     ValueError
-        If the model uses a column of dates or free text, which ONNX cannot read as firmline does.
+        If the model uses free text, which ONNX cannot read as firmline does.
     """
     require_extra("onnx", "Export to ONNX")
     from firmline._formats.onnx_model import onnx_model
@@ -30,3 +32,33 @@ def to_onnx(model: Any) -> "ModelProto":
     if not isinstance(model, ScoreClassifier):
         raise foreign_model_error(model, "exported")
     return onnx_model(type(model).__name__, model_of(model), decision_of(model))
+
+
+def to_sql(
+    model: Any, table: str = "new_rows", dialect: str = "postgres", *, keep: Sequence[str] = ()
+) -> str:
+    """A fitted firmline classifier as one ``SELECT``.
+
+    Its result has the `keep` columns, ``prediction``, and ``probability_<label>`` for each class.
+
+    Parameters
+    ----------
+    model : classifier
+    table : str, default="new_rows"
+        The table or view to score, such as "sales.customers". Each part is quoted.
+    dialect : "postgres", "sqlite", "duckdb", "sqlserver", "bigquery" or "snowflake"
+        The last three have not been run.
+    keep : list of str, optional
+        Columns to copy to the result, such as a key.
+
+    Raises
+    ------
+    ValueError
+        If the model uses free text.
+    """
+    from firmline._formats.sql_query import sql_query
+
+    if not isinstance(model, ScoreClassifier):
+        raise foreign_model_error(model, "exported")
+    kept = [keep] if isinstance(keep, str) else list(keep)
+    return sql_query(model_of(model), decision_of(model), table, dialect, kept)

@@ -1,25 +1,21 @@
 """A model's inputs, scores and decision as an ONNX graph."""
 
 import json
-from itertools import product
 
 import numpy as np
-import polars as pl
 from onnx import ModelProto, TensorProto
 
-from firmline._base.errors import InputError
-from firmline._base.wording import listed
+from firmline._formats.limits import require_holds
 from firmline._formats.onnx_graph import Graph
 from firmline._formats.onnx_terms import Columns, term_scores
 from firmline._formats.saved_model import describe_classes
-from firmline._tables.cells import USED
-from firmline._tables.columns.categories import TRUTHS, Levels, Spellings, level_keys
-from firmline._tables.columns.text import GAPS, unique_names
+from firmline._formats.spellings import level_codes
+from firmline._tables.cells import MEASURED, USED
+from firmline._tables.columns.text import unique_names
+from firmline._tables.schema import Schema
 from firmline._terms.decision import Decision
 from firmline._terms.model import Model, TableModel
 from firmline._terms.probes import indicator_probes
-
-_MOST_RESPELLED_LEVELS = 1000
 
 
 def onnx_model(name: str, model: Model, decision: Decision) -> ModelProto:
@@ -48,6 +44,8 @@ def onnx_model(name: str, model: Model, decision: Decision) -> ModelProto:
         probabilities_name, graph.apply("Softmax", scores, axis=1), np.dtype(float), len(labels)
     )
     metadata = {"classes": json.dumps(classes.values), "columns": json.dumps(columns)}
+    if isinstance(model, TableModel) and (dates := model.schema.of("date")):
+        metadata["dates"] = json.dumps(dict.fromkeys(dates, "days since 1970-01-01"))
     return graph.model(name, metadata)
 
 
@@ -66,28 +64,23 @@ def _decided(graph: Graph, scores: str, decision: Decision) -> str:
 def _table_inputs(graph: Graph, model: TableModel) -> tuple[Columns, list[str]]:
     """The inputs, and the names of the columns that they hold."""
     schema = model.schema
-    for names, noun in ((schema.of("date"), "dates"), (schema.of("text"), "free text")):
-        if names:
-            raise InputError(
-                f"ONNX cannot read {noun}, so {listed(names, 20)} cannot be exported. "
-                "Convert such columns to numbers, or drop them, and fit again."
-            )
+    require_holds(model, "ONNX", holds_interactions=True)
     if (
         set(schema.kinds) <= {"number", "constant"}
         or not schema.of(*USED)
         or not (schema.levels or model.feature_names)
     ):
-        positions = np.flatnonzero(np.array(schema.kinds) == "number")
+        positions = np.flatnonzero(np.isin(schema.kinds, MEASURED))
         matrix = graph.input("X", float, len(schema.names))
         return Columns(graph, graph.apply("Gather", matrix, positions, axis=1), []), schema.names
     columns = {
         name: graph.input(name or "unnamed", object if name in schema.levels else float, 1)
         for name in schema.of(*USED)
     }
-    numbers = [columns[name] for name in schema.of("number")]
+    numbers = [columns[name] for name in schema.of(*MEASURED)]
     categories = [
         (
-            _level_codes(graph, columns[name], schema.levels[name]),
+            _level_codes(graph, columns[name], schema, name),
             indicator_probes(schema, name, unseen=True),
         )
         for name in schema.of("category")
@@ -96,22 +89,13 @@ def _table_inputs(graph: Graph, model: TableModel) -> tuple[Columns, list[str]]:
     return Columns(graph, measures, categories), list(columns)
 
 
-def _level_codes(graph: Graph, cells: str, levels: Levels) -> str:
-    """ONNX cannot tidy text, so the likely spellings are listed. Any other is a new level."""
-    names = pl.Series(levels.names, dtype=pl.String).drop_nulls()
-    spellings = {*names, *level_keys(names, levels.exact_case), *GAPS, *TRUTHS, "NaN", "<NA>"}
-    if len(names) <= _MOST_RESPELLED_LEVELS:
-        cases = product(spellings, (str, str.upper, str.title, str.capitalize))
-        around = product({case(name) for name, case in cases}, ("", " "), ("", " ", ".", ".0"))
-        spellings = {before + name + after for name, before, after in around}
-    keys = sorted({*spellings, *levels.other_spellings})
-    codes = levels.codes(Spellings.of(pl.Series(keys), levels.exact_case)).tolist()
-    known = {key: code for key, code in zip(keys, codes, strict=True) if code >= 0}
+def _level_codes(graph: Graph, cells: str, schema: Schema, name: str) -> str:
+    known = level_codes(schema, name, padded=True)
     return graph.apply(
         "LabelEncoder",
         graph.apply("Squeeze", cells, [1]),
         domain="ai.onnx.ml",
         keys_strings=list(known),
         values_int64s=list(known.values()),
-        default_int64=len(levels.names),
+        default_int64=len(schema.levels[name].names),
     )

@@ -134,7 +134,7 @@ def _expand(graph: Graph, measures: str, basis: Basis) -> str:
             graph.apply(
                 "Mul", _clipped(graph, graph.apply("Sub", filled, start), 0.0, width), slope
             )
-            for start, width, slope in basis.rank_steps()
+            for start, width, slope in basis.rank_steps
         ]
         ranks = graph.apply("Sum", *steps, -basis.ranks(zeros))
         blocks += [*squares(blocks[0]), ranks, *squares(ranks)]

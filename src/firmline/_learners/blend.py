@@ -17,6 +17,7 @@ from firmline._learners.joint.stack import stack
 from firmline._learners.joint.task import JointLearner, make_task
 from firmline._learners.joint.trees import TreeLearner
 from firmline._learners.learner import Member
+from firmline._learners.monotone import Directions, Flatten, held_to
 from firmline._objectives.logistic import Logistic
 from firmline._solvers.minimise import stratified_rows
 from firmline._solvers.rows import Rows, RowsInParts
@@ -71,6 +72,7 @@ def fit_blend(
     recipe: Recipe,
     near_parts: NearParts | None = None,
     groups: Integers | None = None,
+    directions: Directions | None = None,
 ) -> Blend:
     """Members that could recognise a row's group are tested on groups that they have not seen."""
     placed = distinct_positions(table)
@@ -82,9 +84,16 @@ def fit_blend(
         placed, rows = placed.take(near), rows.take(near)
     most = max(MOST_TUNING_ROWS, _TUNING_ROWS_PER_COLUMN * rows.X.measures.shape[1])
     held = stratified_rows(rows.targets, most) if len(rows) > most else np.arange(len(rows))
-    all_parts = near_parts and partial(near_parts, rule)
-    sample = rows.sample(held)
-    curves = fit_curves(rows, sample, recipe.curves, all_parts)
+    sample, directions = rows.sample(held), directions or {}
+
+    def curves_of(flatten: Flatten) -> CurveBlend:
+        all_parts = near_parts and partial(flattened_parts(near_parts, flatten), rule)
+        flat = rows.with_columns(flatten(rows.X)) if flatten.measures else rows
+        return fit_curves(
+            flat, flat.sample(held) if flatten.measures else sample, recipe.curves, all_parts
+        )
+
+    curves = held_to(directions, sample, curves_of)[0]
     choices = [ingredient.choice for ingredient in curves.ingredients]
     blend = Blend(
         curves.formula, curves, choices, rows, is_far, lambda: sample.with_columns(curves.held_out)
@@ -96,7 +105,9 @@ def fit_blend(
     if nats <= least_nats:
         return blend
 
-    task = make_task(rows, curves.basis, held, None if groups is None else groups[placed.X])
+    task = make_task(
+        rows, curves.basis, held, None if groups is None else groups[placed.X], directions
+    )
     members, notes = task.members(recipe.joint)
     stacked = stack(sample, Member("", curves.formula, curves.held_out, None), members, least_nats)
     of_curves, *weights = stacked.shares
@@ -114,6 +125,10 @@ def fit_blend(
         notes=notes,
         gain=stacked.gain,
     )
+
+
+def flattened_parts(parts: NearParts, flatten: Flatten) -> NearParts:
+    return lambda rule, columns: parts(rule, flatten.before(columns))
 
 
 def _least_gain(rows: Rows[Encoded], reason: Reason, nats: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,13 @@ from scipy import sparse
 
 from firmline._base.notes import Note
 from firmline._base.types import Floats
-from firmline._learners.blend import Blend, NearParts
+from firmline._learners.blend import Blend, NearParts, flattened_parts
 from firmline._learners.canonical import distinct_positions
 from firmline._learners.curves import CurveBlend, Ingredient
 from firmline._learners.laplace.fit import LaplaceFit, LaplaceSettings, fit_balaboost, fit_robucop
 from firmline._learners.learner import Design, Features, Refit
 from firmline._learners.mixup import MixupFit, MixupSettings, fit_mixup
+from firmline._learners.monotone import Directions, Flatten, held_to
 from firmline._learners.scales import learn_basis
 from firmline._matrices.moments import column_moments
 from firmline._solvers.folds import Fold, Folds, held_out_scores
@@ -41,14 +42,36 @@ METHODS = {
 }
 
 
-def fit_single_method(method: Method, table: Rows[Encoded], parts: NearParts | None) -> Blend:
+def fit_single_method(
+    method: Method, table: Rows[Encoded], parts: NearParts | None, directions: Directions
+) -> Blend:
     """With `parts`, the rows in hand only set the scales."""
-    basis = learn_basis(table.X.measures, table.targets.weights, straight=True)
-    formula, notes = _fit(method, table.with_columns(Features(table.X, basis)), parts)
-    ingredient = Ingredient(Choice(method.name, 1.0, None), partial(_refitter, method))
-    curves = CurveBlend(formula, basis, [ingredient], Reason.AS_ASKED, np.zeros((0, 1)))
-    held_out, is_far = partial(_held_out, method, table, basis), np.zeros(len(table), bool)
-    return Blend(formula, curves, [ingredient.choice], table, is_far, held_out, notes)
+    ingredient, notes = (
+        Ingredient(Choice(method.name, 1.0, None), partial(_refitter, method)),
+        list[Note](),
+    )
+
+    def line_of(flatten: Flatten) -> CurveBlend:
+        encoded = flatten(table.X)
+        basis = learn_basis(encoded.measures, table.targets.weights, straight=True)
+        formula, notes[:] = _fit(
+            method,
+            table.with_columns(Features(encoded, basis)),
+            parts and flattened_parts(parts, flatten),
+        )
+        return CurveBlend(formula, basis, [ingredient], Reason.AS_ASKED, np.zeros((0, 1)))
+
+    curves, flatten = held_to(directions, table, line_of)
+    held_out = partial(_held_out, method, table.with_columns(flatten(table.X)), curves.basis)
+    return Blend(
+        curves.formula,
+        curves,
+        [ingredient.choice],
+        table,
+        np.zeros(len(table), bool),
+        cache(held_out),
+        notes,
+    )
 
 
 def _held_out(method: Method, table: Rows[Encoded], basis: Basis) -> Rows[Floats]:

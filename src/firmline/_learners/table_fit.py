@@ -1,5 +1,6 @@
 """From a prepared table to a model of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,14 +8,18 @@ from firmline._base.notes import Note
 from firmline._base.threads import row_threads
 from firmline._learners.account import account_of, held_out_of
 from firmline._learners.blend import Blend, NearParts, Recipe, fit_blend
+from firmline._learners.monotone import Directions, directions_in
+from firmline._learners.selection import select_columns
 from firmline._learners.single_method import Method, fit_single_method
-from firmline._tables.cells import USED, Reading
+from firmline._objectives.logistic import Logistic
+from firmline._tables.cells import MEASURED, USED, Reading
 from firmline._tables.labels import lone_class_notes
 from firmline._tables.prepared import PreparedTable
 from firmline._terms.census import take_census
-from firmline._terms.model import TableModel
+from firmline._terms.model import Rounding, TableModel
+from firmline._terms.points import Banding
 
-_MOST_CENSUS_ROWS = 50_000
+_MOST_CENSUS_ROWS, _MOST_ROUNDED_COLUMNS = 50_000, 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class TableSettings:
     class_weight: Any = None
     method: Method | None = None
     recipe: Recipe = field(default_factory=Recipe)
+    max_columns: int | None = None
+    monotone: Mapping[str, int] = field(default_factory=dict)
+    positive: Any = None
 
 
 @dataclass(frozen=True)
@@ -40,8 +48,14 @@ def fit_table(
 ) -> TableFit:
     """With `parts`, the table is their pilot."""
     with row_threads():
+        table = narrowed(table, settings)
         blend = blend_for(table, settings, parts)
         account = account_of(blend, table.schema, table.positions[blend.is_far].tolist())
+        account = replace(
+            account,
+            text_losses=_text_losses(table, settings, blend),
+            rounding=_rounding(table, blend),
+        )
         held_out = held_out_of(blend)
     rows, source = table.rows, table.source
     step = -(-len(rows) // _MOST_CENSUS_ROWS)
@@ -59,12 +73,59 @@ def fit_table(
     return TableFit(model, table, blend, [*table.notes, *lone_class_notes(rows), *blend.notes])
 
 
+def narrowed(table: PreparedTable, settings: TableSettings) -> PreparedTable:
+    """With no more columns than the settings allow."""
+    _directions(table, settings)  # A slip is refused even if its column is not chosen.
+    if settings.max_columns is None or len(table.schema.of(*USED)) <= settings.max_columns:
+        return table
+    return table.only(select_columns(table, settings.max_columns).names)
+
+
 def blend_for(
     table: PreparedTable, settings: TableSettings, parts: NearParts | None = None
 ) -> Blend:
     """The fit, without the account of it that only a model to be kept needs."""
     rows, n_used = table.rows.with_columns(table.encoded), len(table.schema.of(*USED))
+    directions = _directions(table, settings)
     if settings.method is not None and n_used:
-        return fit_single_method(settings.method, rows, parts)
+        return fit_single_method(settings.method, rows, parts, directions)
     recipe = settings.recipe if n_used > 1 else replace(settings.recipe, joint=())
-    return fit_blend(rows, recipe, parts, table.groups)
+    return fit_blend(rows, recipe, parts, table.groups, directions)
+
+
+def _directions(table: PreparedTable, settings: TableSettings) -> Directions:
+    classes = table.rows.classes.tolist()
+    return directions_in(
+        table.schema, settings.monotone, len(classes), -1 if settings.positive == classes[0] else 1
+    )
+
+
+def _text_losses(
+    table: PreparedTable, settings: TableSettings, blend: Blend
+) -> tuple[float, float] | None:
+    """What an export that cannot hold free text would cost."""
+    if not table.schema.vocabularies:
+        return None
+    wordless = table.only(table.schema.of(*MEASURED, "category"))
+    other = blend_for(wordless, replace(settings, recipe=replace(settings.recipe, joint=())))
+    without, own = (
+        Logistic(rows.targets).evaluate(rows.X).value
+        for rows in (other.held_out(), blend.held_out())
+    )
+    return without, own if blend.gain is None else blend.gain.curves_log_loss
+
+
+def _rounding(table: PreparedTable, blend: Blend) -> Rounding | None:
+    """A table of points must be tried on the training rows, which the model does not keep."""
+    schema, is_line = table.schema, blend.curves.basis.straight
+    if (
+        is_line
+        or blend.formula.has_joint_terms
+        or schema.vocabularies
+        or len(schema.ranges) > _MOST_ROUNDED_COLUMNS
+    ):
+        return None
+    codes = {
+        name: levels.codes(table.rows.X.categories[name]) for name, levels in schema.levels.items()
+    }
+    return Banding(blend.formula, schema).rounding_for(table.encoded, codes)

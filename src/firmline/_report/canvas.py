@@ -12,6 +12,8 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from firmline._base.wording import shortened
+
 Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's colours, which stay distinct with colour blindness.
@@ -67,7 +69,7 @@ def picture(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argu
 def short(text: str, longest: int = 22) -> str:
     """A user's text, ready to be drawn. XML does not allow unprintable characters."""
     text = "".join(character if character.isprintable() else " " for character in text)
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    text = shortened(text, longest)
     return "".join(each if each <= _LAST_LATIN else _stand_in(each) for each in text)
 
 

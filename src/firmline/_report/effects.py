@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from firmline._assessment.pair_effect import PairEffect
 from firmline._assessment.portraits import Portrait
 from firmline._base.types import Floats
-from firmline._base.wording import percent, quoted
+from firmline._base.wording import percent, quoted, shortened
 from firmline._report.canvas import COLOURS, GREY, Picture, picture, short
 from firmline._report.words import cell
 from firmline._tables.columns.dates import days_as_text
@@ -46,7 +46,7 @@ def _effect_picture(portrait: Portrait, limit: float) -> Picture:
     known = np.flatnonzero(values == values)
     if values.dtype == object or len(known) <= 2:
         names = [
-            f"{short(_written(portrait, v), 13)} ({f'{s:.0%}' if s >= 0.005 else '<1%'})"
+            f"{shortened(_written(portrait, v), 13)} ({f'{s:.0%}' if s >= 0.005 else '<1%'})"
             for v, s in zip(values.tolist(), portrait.shares, strict=True)
         ]
         caption += " These are its most telling words." * (portrait.kind == "text")
@@ -153,7 +153,7 @@ def _band(
 
 @picture
 def _levels(axes: Axes, names: list[str], scores: Floats, margins: Floats, limit: float) -> None:
-    _draw_levels(axes, names, scores, margins, limit)
+    _draw_levels(axes, list(map(short, names)), scores, margins, limit)
 
 
 def _draw_curves(axes: Axes, values: np.ndarray, scores: Floats, limit: float) -> None:

@@ -5,10 +5,9 @@ from firmline._assessment.assessment import Assessment, workings_of
 from firmline._assessment.evaluation import Evaluation
 from firmline._assessment.performance import Performance
 from firmline._base.wording import counted, listed, of_class, percent, quoted
-from firmline._estimators.firm import FirmClassifier, table_model_of
+from firmline._estimators.firm import FirmClassifier
 from firmline._report import measures
 from firmline._report.context import Context
-from firmline._tables.cells import USED
 
 _INTERVALS = (
     "Intervals are 95%: Wilson's for proportions, and a score interval on DeLong's variance for "
@@ -32,11 +31,15 @@ def of_fit(assessment: Assessment, context: Context) -> str:
         )
     sentences = [
         f"We used firmline {__version__} to predict {quoted(context.target)} from "
-        f"{counted(len(table_model_of(model).schema.of(*USED)), 'predictor')} in "
+        f"{counted(len(model.columns_used_), 'predictor')} in "
         f"{counted(context.n_assessed, 'row')} ({classes}).",
         f"These were a random sample of the {context.n_rows:,} on which the final model was fitted."
         * bool(context.sampled_from),
+        "The predictors were chosen by forward selection, afresh in each fit."
+        * bool(assessment.column_choice),
         _model_text(model),
+        f"The effects of {listed(model.monotone or {}, 20)} were held to one direction."
+        * bool(model.monotone),
         f"Missing values, in {counted(n_gapped, 'predictor')}, were given effects of their own."
         * bool(n_gapped),
         "Rows were weighted in the fit and in every measure." * plan.is_weighted,

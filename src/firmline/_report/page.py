@@ -14,20 +14,32 @@ from firmline._assessment.evaluation import Evaluation, answers_of, cohort_of
 from firmline._assessment.findings import Finding
 from firmline._assessment.performance import Performance
 from firmline._assessment.thresholds import cuts
+from firmline._base.errors import InputError
 from firmline._base.wording import counted, percent, percent_up, quoted
+from firmline._estimators.base import decision_of
+from firmline._estimators.firm import FirmClassifier, table_model_of
+from firmline._formats.paper import paper_of
 from firmline._report import effects, measures, methods, words
+from firmline._report.calculator import calculator_data
 from firmline._report.canvas import COLOURS
 from firmline._report.context import Context
-from firmline._report.quality import quality_pictures
+from firmline._report.quality import choice_picture, quality_pictures
 from firmline._report.verdict import verdict
 from firmline._terms.explanation import shape_text
 from firmline._terms.model import Model
 
 _MOST_PICTURED_COLUMNS, _MOST_CONFUSION_CLASSES, _MOST_LISTED, _MOST_COLUMNS = 6, 12, 20, 100
-_SLIDER_STEPS = 1000
+_SLIDER_STEPS, _MOST_LINES = 1000, 1000
 
 
-def fit_html(assessment: Assessment, context: Context) -> str:
+def fit_html(assessment: Assessment, context: Context, saved: FirmClassifier | None = None) -> str:
+    """The model is written out and calculated from `saved`, if that is not the assessment's own."""
+    estimator = assessment.model if saved is None else saved
+    model, decision = table_model_of(estimator), decision_of(estimator)
+    try:
+        paper, no_paper = paper_of(model, decision), ""
+    except InputError as refusal:
+        paper, no_paper = None, str(refusal)
     workings, explanation = workings_of(assessment), assessment.model.explain()
     common = _common(
         assessment.performance,
@@ -49,6 +61,15 @@ def fit_html(assessment: Assessment, context: Context) -> str:
         shape=shape_text(explanation),
         pair=[effects.pair_picture(workings.pair, names, shown[0])] if workings.pair else [],
         key=[(names[label], colour) for label, colour in zip(shown, COLOURS, strict=False)],
+        choice=[choice_picture(choice, len(estimator.columns_used_))]
+        if (choice := assessment.column_choice)
+        else [],
+        calculator=calculator_data(model, decision, names)
+        if len(model.classes) == len(names)
+        else None,
+        paper=paper,
+        most_lines=_MOST_LINES,
+        no_paper=no_paper,
         plan=workings.plan,
         cohort=workings.cohort,
         methods=methods.of_fit(assessment, context),
@@ -118,7 +139,9 @@ def _render(template: str, **values: Any) -> str:
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     # The page's policy lets only this script run, so no cell of a table could pass for one.
-    script = "".join(loader.get_source(environment, name)[0] for name in ["slider.js"])
+    script = "".join(
+        loader.get_source(environment, name)[0] for name in ["slider.js", "calculator.js"]
+    )
     return environment.get_template(template).render(
         values,
         script=script,

@@ -1,5 +1,7 @@
 """Pictures of how well a model predicts."""
 
+from dataclasses import astuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -7,6 +9,7 @@ from scipy.special import expit
 
 from firmline._assessment.answers import Answers
 from firmline._assessment.cautions import RARE_SHARE
+from firmline._assessment.column_choice import ColumnChoice
 from firmline._assessment.ranking import Sweep
 from firmline._assessment.reliability import stated_and_true
 from firmline._assessment.thresholds import cuts
@@ -83,6 +86,26 @@ def quality_pictures(
             _decisions(answers, shown[0], _top(stated, threshold)),
         ),
     ]
+
+
+def choice_picture(choice: ColumnChoice, n_chosen: int) -> Picture:
+    caption = (
+        "On held-out rows, for the plain fit that chooses the columns, with a 95% interval. The "
+        "dashed line is this model's number."
+    )
+    return Picture("AUC by the number of columns", caption, _choice(choice, n_chosen))
+
+
+@picture
+def _choice(axes: Axes, choice: ColumnChoice, n_chosen: int) -> None:
+    known = [(step.n_columns, *astuple(step.auc)) for step in choice.path if step.auc]
+    counts, areas, lows, highs = np.reshape(known, (-1, 4)).T
+    axes.fill_between(counts, lows, highs, alpha=0.18, lw=0)
+    axes.plot(counts, areas, marker="o", ms=4)
+    axes.axvline(n_chosen, color=GREY, ls="--", lw=1)
+    axes.set(xlabel="columns", ylabel="AUC")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def _thinned(*values: Floats) -> list[Floats]:

@@ -23,6 +23,7 @@ DROPPED = {
     "identifier": "names rows rather than describing them",
     "constant": "constant or empty",
     "ignored": "at your request",
+    "unchosen": "not among the columns chosen",
 }
 
 

@@ -7,6 +7,7 @@ at 0, which keeps sparse data sparse.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -96,21 +97,21 @@ class Basis:
     def medians(self) -> Floats:
         return self.knots[N_KNOTS // 2]
 
-    def straight_range(self) -> tuple[Floats, Floats]:
-        low, high = self.knots[0], self.knots[-1]
+    def straight_range(self, columns: Columns = ALL_COLUMNS) -> tuple[Floats, Floats]:
+        low, high = self.knots[0, columns], self.knots[-1, columns]
         return low - self.overhang * (high - low), high + self.overhang * (high - low)
 
-    def rank_steps(self) -> Iterator[tuple[Floats, Floats, Floats]]:
+    @cached_property
+    def rank_steps(self) -> list[tuple[Floats, Floats, Floats]]:
         """The start, width and slope of the ranks between each two knots."""
         widths = np.diff(self.knots, axis=0)
-        return zip(
-            self.knots, widths, _rises(widths > 0) / np.where(widths > 0, widths, 1), strict=False
-        )
+        slopes = _rises(widths > 0) / np.where(widths > 0, widths, 1)
+        return list(zip(self.knots, widths, slopes, strict=False))
 
     def scores(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
         entries = self._filled(entries, columns)
         if self.straight:
-            entries = np.clip(entries, *(end[columns] for end in self.straight_range()))
+            entries = np.clip(entries, *self.straight_range(columns))
         with np.errstate(over="ignore"):
             scores = (entries - self.medians[columns]) / self.spreads[columns]
         scores = np.clip(scores, -self.hard_limit, self.hard_limit)
@@ -120,7 +121,7 @@ class Basis:
         """Straight between the knots, and level beyond them."""
         entries = self._filled(entries, columns)
         ranks = np.zeros_like(entries)
-        for start, width, slope in self.rank_steps():
+        for start, width, slope in self.rank_steps:
             ranks += slope[columns] * np.clip(entries - start[columns], 0, width[columns])
         return ranks
 

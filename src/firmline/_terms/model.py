@@ -17,6 +17,7 @@ from firmline._tables.source import Source
 from firmline._terms.census import Census
 from firmline._terms.formula import Formula, Term
 from firmline._terms.held_out import HeldOut
+from firmline._terms.linear import Curves
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ class TableModel(Model):
         n_used, account = len(self.schema.of(*USED)), self.account
         if (account.means.shape, account.importances.shape) != ((n_used, self.width), (n_used,)):
             raise InputError("the importances do not match the columns and classes")
+        if sum(isinstance(term, Curves) for term in self.formula.terms) > 1:
+            raise InputError("the curves have more than one basis")
         if (account.interplay is not None) != self.formula.has_joint_terms:
             raise InputError("the average effects do not match the terms")
         if len(self.census.gap_shares) != len(self.schema.ranges) or not (

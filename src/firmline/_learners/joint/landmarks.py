@@ -23,6 +23,8 @@ class LandmarkLearner:
     name = "likeness to landmarks"
 
     def learn(self, task: Task) -> JointFit | None:
+        if task.directions:
+            return None
         rows = task.tuner.rows
         n_saved = len(task.sight.inputs) + 3 * rows.targets.width
         n_landmarks = min(len(rows) // _FEWEST_ROWS, _MOST_LANDMARKS, _MOST_SAVED_VALUES // n_saved)

@@ -58,7 +58,9 @@ class NetworkLearner:
     alpha: float = 0.4
     name = "network trained with Mixup"
 
-    def learn(self, task: Task) -> JointFit:
+    def learn(self, task: Task) -> JointFit | None:
+        if task.directions:
+            return None
         root = task.n_observations**0.5
         batch_rows = int(np.clip(3.3 * root, 16, _MOST_BATCH_ROWS))
         steps_per_check = _STEPS_PER_AVERAGING * max(round(root / 6), 2)

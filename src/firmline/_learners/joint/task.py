@@ -1,6 +1,6 @@
 """What a joint learner is given, and how what it gives back becomes a member of the blend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -77,6 +77,7 @@ class Task:
 
     A wide table has more inputs than fit. Labels then choose among them, so each fold has a sight
     of its own, and `sight` is for a fit on every row. `outputs` restores the classes' order.
+    A learner must keep the `directions` of some measures, or else stay out.
     """
 
     targets: Targets
@@ -88,6 +89,7 @@ class Task:
     sight: Sight
     outputs: Floats
     is_grouped: bool
+    directions: Mapping[int, int]
 
     @property
     def n_observations(self) -> float:
@@ -129,7 +131,13 @@ class Task:
         return Member(name, formula, calibration.apply(held_out), calibration.loss)
 
 
-def make_task(rows: Rows[Encoded], basis: Basis, held: Integers, groups: Integers | None) -> Task:
+def make_task(
+    rows: Rows[Encoded],
+    basis: Basis,
+    held: Integers,
+    groups: Integers | None,
+    directions: Mapping[int, int],
+) -> Task:
     held_rows, order = rows.sample(held), class_order(rows.labels)
     folds = _folds(rows, held, groups)
     candidates = Candidates(held_rows, replace(basis, straight=False), len(rows))
@@ -157,6 +165,7 @@ def make_task(rows: Rows[Encoded], basis: Basis, held: Integers, groups: Integer
         sight,
         outputs,
         groups is not None,
+        {measure: direction * int(outputs[0, 0]) for measure, direction in directions.items()},
     )
 
 

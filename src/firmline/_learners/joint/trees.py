@@ -66,7 +66,12 @@ class TreeLearner:
             X, own = self.training_rows(bins[position].numbers[rows].astype(np.float32), own)
             start = np.tile(priors, (len(X), 1))
             data = lightgbm.Dataset(X, own.labels, weight=own.weights, init_score=start.squeeze())
-            return lightgbm.Booster(settings | {"seed": position}, data)
+            inputs = [task.sight, *task.fold_sights][position].inputs
+            own_settings: dict[str, Any] = {"seed": position}
+            if task.directions:
+                signs = [task.directions.get(measure, 0) for measure in inputs.numbers]
+                own_settings["monotone_constraints"] = signs + [0] * (len(inputs) - len(signs))
+            return lightgbm.Booster(settings | own_settings, data)
 
         boosters = [booster(1 + f.number, f.training, f.fractions) for f in task.folds]
         held = [bins[1 + f.number].numbers[f.held].astype(np.float32) for f in task.folds]

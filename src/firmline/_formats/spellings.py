@@ -1,0 +1,33 @@
+"""No export can tidy text as firmline does, so each lists the spellings it is likely to meet."""
+
+from collections.abc import Callable
+from itertools import product
+
+import polars as pl
+
+from firmline._tables.columns.categories import TRUTHS, Spellings, level_keys
+from firmline._tables.columns.text import GAPS, GAPS_AMONG_NUMBERS
+from firmline._tables.schema import Schema
+
+_MOST_RESPELLED_LEVELS = 1000
+_CASES: tuple[Callable[[str], str], ...] = (str, str.upper, str.title, str.capitalize)
+
+
+def level_codes(schema: Schema, name: str, *, padded: bool = False) -> dict[str, int]:
+    """The level that each spelling stands for. `padded` adds spaces and final points."""
+    levels = schema.levels[name]
+    names = pl.Series(levels.names, dtype=pl.String).drop_nulls()
+    spellings = {*names, *level_keys(names, levels.exact_case), *GAPS, *TRUTHS, "NaN", "<NA>"}
+    spellings |= {f"{each}.0" for each in spellings if each.isdecimal()}
+    if len(names) <= _MOST_RESPELLED_LEVELS:
+        spellings = {case(each) for each, case in product(spellings, _CASES)}
+        if padded:
+            spellings = set(map("".join, product(("", " "), spellings, ("", " ", "."))))
+    keys = sorted({*spellings, *levels.other_spellings})
+    codes = levels.codes(Spellings.of(pl.Series(keys), levels.exact_case)).tolist()
+    return {key: code for key, code in zip(keys, codes, strict=True) if code >= 0}
+
+
+def number_gaps(schema: Schema | None) -> list[str]:
+    """In lower case."""
+    return sorted(GAPS_AMONG_NUMBERS)

@@ -1,0 +1,162 @@
+"""Hold some columns' curves to a known direction.
+
+Each becomes the nearest curve that keeps to it. Where little of a curve would be left, the others
+are fitted again without that column, since they were fitted to make up for it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from firmline._base.errors import InputError
+from firmline._base.types import Floats, Numbers
+from firmline._base.wording import listed, quoted
+from firmline._learners.curves import CurveBlend, Ingredient
+from firmline._learners.knots import borders, fine_knots
+from firmline._learners.learner import Features, Refit
+from firmline._matrices.entries import dense, map_entries
+from firmline._solvers.rows import Rows
+from firmline._solvers.tuning import Tuner
+from firmline._tables.cells import MEASURED
+from firmline._tables.columns.text import find_name
+from firmline._tables.schema import Encoded, Schema
+from firmline._terms.bends import Bend, Bends
+from firmline._terms.column_curves import column_curves
+from firmline._terms.formula import Formula, Term, weighted_sum
+from firmline._terms.linear import Curves
+
+# For some measures, 1 if the score must not fall as they rise, and -1 if it must not rise.
+Directions = Mapping[int, int]
+
+_KNOTS, _LEAST_KEPT_VARIANCE = 24, 0.1
+_SLOPES = (0.3, 1.2)
+
+
+@dataclass(frozen=True)
+class Flatten:
+    """Sets those measures to 0, but keeps their gaps."""
+
+    measures: tuple[int, ...] = ()
+
+    def __call__(self, encoded: Encoded) -> Encoded:
+        if not self.measures:
+            return encoded
+        is_kept = ~np.isin(np.arange(encoded.measures.shape[1]), self.measures)
+        return replace(
+            encoded, measures=map_entries(encoded.measures, lambda x, at: x * is_kept[at])
+        )
+
+    def before(self, columns: Callable[[Encoded], Numbers]) -> Callable[[Encoded], Numbers]:
+        return partial(_composed, columns, self) if self.measures else columns
+
+
+def _composed(columns: Callable[[Encoded], Numbers], flatten: Flatten, encoded: Encoded) -> Numbers:
+    return columns(flatten(encoded))
+
+
+def directions_in(
+    schema: Schema, monotone: Mapping[str, int], n_classes: int, sign: int
+) -> Directions:
+    """`sign` turns a direction in the positive class's probability into one in the score."""
+    if monotone and n_classes > 2:
+        raise InputError(
+            f"A rising or falling column needs two classes, and there are {n_classes}."
+        )
+    measures, directions = schema.of(*MEASURED), {}
+    for given, direction in monotone.items():
+        if (name := find_name(given, schema.names)) is None:
+            raise InputError(
+                f"There is no column {quoted(given)} to rise or fall. The columns are "
+                f"{listed(schema.names, 15)}."
+            )
+        if name in schema.of("category", "text") and direction:
+            raise InputError(
+                f"Column {quoted(name)} holds neither numbers nor dates, so it cannot rise or "
+                "fall. Code it as numbers."
+            )
+        if name in measures and direction:
+            directions[measures.index(name)] = sign * direction
+    return directions
+
+
+def held_to(
+    directions: Directions, tuning: Rows[Encoded], fit: Callable[[Flatten], CurveBlend]
+) -> tuple[CurveBlend, Flatten]:
+    """`fit` fits the table once it is flattened. `tuning` are the rows of its held-out scores."""
+    curves = first = fit(flatten := Flatten())
+    if not directions:
+        return curves, flatten
+    while True:
+        formula, lost = _projected(directions, flatten, tuning, curves.formula)
+        if not lost:
+            break
+        curves = fit(flatten := Flatten((*flatten.measures, *lost)))
+    held_out = curves.held_out
+    if len(held_out) and formula is not curves.formula:
+        held_out = held_out + formula.scores(tuning.X) - curves.formula.scores(flatten(tuning.X))
+        calibration = Tuner(tuning, _SLOPES).calibrate(held_out)
+        formula = weighted_sum(
+            [(float(calibration.slope), formula), (1, Formula([], calibration.offsets))]
+        )
+        held_out = calibration.apply(held_out)
+
+    def refitter(ingredient: Ingredient, rows: Rows[Features]) -> Refit:
+        refit = ingredient.refitter(
+            rows.with_columns(Features(flatten(rows.X.encoded), curves.basis))
+        )
+        return lambda factors: _projected(directions, flatten, tuning, refit(factors))[0]
+
+    ingredients = [Ingredient(each.choice, partial(refitter, each)) for each in curves.ingredients]
+    return CurveBlend(formula, first.basis, ingredients, curves.reason, held_out), flatten
+
+
+def _projected(
+    directions: Directions, flatten: Flatten, rows: Rows[Encoded], formula: Formula
+) -> tuple[Formula, list[int]]:
+    """With the measures that lost nearly all of their curve to it."""
+    bends, lost, intercept = [], [], formula.intercept
+    for curve in column_curves(formula, list(directions)):
+        measure, is_flat = curve.measure, curve.measure in flatten.measures
+        if curve.is_straight:
+            lost += [measure] * bool(directions[measure] * curve.pieces[0, 1, 0] < 0)
+            continue
+        values, weights = dense(rows.X.measures[:, [measure]])[:, 0], rows.targets.weights
+        is_known = ~np.isnan(values)
+        knots = np.union1d(
+            fine_knots(values, weights, _KNOTS)[0],
+            [] if is_flat and is_known.any() else curve.knots,
+        )
+        # A knot with no rows near it still needs some weight.
+        near = 1e-6 + np.bincount(
+            np.searchsorted(borders(knots), values[is_known]), weights[is_known], len(knots)
+        )
+        free = curve.at(knots * (not is_flat))[:, 0]
+        heights = isotonic_regression(free, weights=near, increasing=directions[measure] > 0).x
+        if not is_flat and _variance(heights, near) < _LEAST_KEPT_VARIANCE * _variance(free, near):
+            lost.append(measure)
+        bend = Bend(measure, knots, heights[:, None], curve.gap)
+        bends.append(bend.through_zero())
+        intercept = intercept + bend.at(np.zeros(1))[0]
+    if not bends:
+        return formula, lost
+    replaced = [bend.measure for bend in bends]
+    terms = [kept for term in formula.terms if (kept := _without(term, replaced)) is not None]
+    return Formula([*terms, Bends(bends)], intercept), lost
+
+
+def _variance(heights: Floats, weights: Floats) -> float:
+    return float(weights @ (heights - np.average(heights, weights=weights)) ** 2)
+
+
+def _without(term: Term, measures: list[int]) -> Term | None:
+    if isinstance(term, Curves):
+        return replace(
+            term, coef=term.coef * ~np.isin(term.basis.measure_of_function(), measures)[:, None]
+        )
+    if isinstance(term, Bends):
+        others = [bend for bend in term.bends if bend.measure not in measures]
+        return Bends(others) if others else None
+    return term

@@ -1,0 +1,96 @@
+"""Choose a few whole columns, one at a time.
+
+Each step adds the column with the most evidence against a ridge logistic fit of those before it.
+That takes a few products for all the columns together, where refitting for each would take
+thousands of fits on a wide table.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from firmline._base.types import Floats, Integers, Numbers
+from firmline._learners.canonical import distinct_positions
+from firmline._learners.learner import Design, Features
+from firmline._learners.mixup_family import MixupFamily
+from firmline._learners.scales import learn_basis
+from firmline._learners.views import View, view_matrix
+from firmline._matrices.entries import dense
+from firmline._objectives.logistic import Logistic
+from firmline._solvers.rows import Rows
+from firmline._tables.cells import USED
+from firmline._tables.prepared import PreparedTable
+from firmline._tables.schema import Encoded
+
+_MOST_ROWS = 20_000
+# Overlap is judged with this many of the chosen columns' functions, which bounds a text's cost.
+_MOST_HELD = 300
+# Of a standardised column's coefficient. It is small, so that a column which only confirms an
+# earlier one still counts for something, as it does on new rows.
+_PRIOR_VARIANCE = 0.1
+# Of what Bayes' rule would charge for a column's coefficients. It keeps many levels from winning.
+_COMPLEXITY_SHARE = 1.0
+_RIDGE = MixupFamily(View(curved=True), alpha=0)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`names` are in order of choice. Each step has the design's columns so far, and their fit."""
+
+    names: list[str]
+    design: Design
+    steps: list[tuple[Integers, Floats]]
+
+    def scores(self, encoded: Encoded) -> Floats:
+        """Of shape (steps, rows, width)."""
+        X = self.design.in_blocks(encoded)
+        return np.array([X[:, own] @ params[:-1] + params[-1] for own, params in self.steps])
+
+
+def select_columns(table: PreparedTable, n_columns: int) -> Selection:
+    names = table.schema.of(*USED)
+    placed = distinct_positions(table.rows.with_columns(table.encoded)).at_most(_MOST_ROWS)
+    encoded = table.encoded[placed.X]
+    features = Features(encoded, learn_basis(encoded.measures, placed.targets.weights))
+    design = Design(features.basis, view_matrix(_RIDGE.view, placed.with_columns(features)))
+    rows, owners = placed.with_columns(design.of(features)), _owners(table, design)
+    # Equal columns are told apart by name, so that their order in the table does not matter.
+    by_name, chosen, steps = np.argsort(names), list[int](), list[tuple[Integers, Floats]]()
+    own, scores = np.flatnonzero(owners < 0), np.tile(rows.targets.prior_scores(), (len(rows), 1))
+    squares = rows.X * rows.X
+    for _ in range(min(n_columns, len(names))):
+        evidence = np.bincount(owners, _evidence(rows, squares, own, scores), len(names))
+        evidence[chosen] = -np.inf
+        chosen.append(int(by_name[evidence[by_name].round(7).argmax()]))
+        own = np.flatnonzero(np.isin(owners, chosen))
+        params = _RIDGE.params(
+            rows.with_columns(rows.X[:, own]), 1 / (_PRIOR_VARIANCE * rows.n_observations)
+        )
+        scores = rows.X[:, own] @ params[:-1] + params[-1]
+        steps.append((own, params))
+    return Selection([names[column] for column in chosen], design, steps)
+
+
+def _owners(table: PreparedTable, design: Design) -> Integers:
+    """For each column of the design, the position of its own among the table's used ones."""
+    owners, view = table.schema.owners(), sparse.csc_array(design.view)
+    expanded = np.r_[
+        owners[design.basis.measure_of_function()], owners[len(design.basis.spreads) :]
+    ]
+    # A square of no weight has no entry, and no evidence either.
+    return expanded[np.append(view.indices, 0)[view.indptr[:-1]]]
+
+
+def _evidence(rows: Rows[Numbers], squares: Numbers, own: Integers, scores: Floats) -> Floats:
+    """In nats, for adding each column of the design to those that gave the scores."""
+    loss, n, X = Logistic(rows.targets).evaluate(scores), rows.n_observations, rows.X
+    curvatures = n * loss.curvature().mean(axis=1)
+    held = np.c_[dense(X[:, own[:_MOST_HELD]]), np.ones(len(rows))]
+    weighted = held * curvatures[:, None]
+    shared, inner = (X.T @ weighted).T, weighted.T @ held
+    inner += np.diag(np.append(np.ones(len(inner) - 1), 0)) / _PRIOR_VARIANCE
+    fresh = squares.T @ curvatures - (shared * np.linalg.solve(inner, shared)).sum(axis=0)
+    signals = _PRIOR_VARIANCE * np.maximum(fresh, 0)
+    gains = _PRIOR_VARIANCE * ((n * (X.T @ loss.gradient)) ** 2).sum(axis=1) / (1 + signals)
+    return (gains - _COMPLEXITY_SHARE * (len(rows.classes) - 1) * np.log1p(signals)) / 2

@@ -1,0 +1,102 @@
+"""A reader with nothing but the written page must get the model's probabilities."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import special
+
+from firmline import FirmClassifier, MixupClassifier, save
+from firmline._estimators.firm import holding, table_model_of
+from firmline._terms.column_curves import column_curves
+from firmline._terms.formula import Formula
+from firmline._terms.probes import number_probes
+from tests.formats.support import awkward, awkward_model
+from tests.support import blobs, tangled
+
+
+def written(firmline, model):
+    """The opening text, and the rows of the table under each heading."""
+    save(model, "m.json")
+    assert firmline("export", "m.json", "m.md").code == 0
+    opening, *sections = Path("m.md").read_text("utf-8").split("\n## ")
+    tables = {}
+    for title, _, _, _, *lines in (re.sub(r"\\(.)", r"\1", each).splitlines() for each in sections):
+        tables[title] = [line[2:-2].split(" | ") for line in lines]
+    return opening, tables
+
+
+def looked_up(rows, value):
+    by_label = {label: np.array(points, int) for label, *points in rows}
+    if pd.isna(value) or isinstance(value, str):
+        return by_label["missing" if pd.isna(value) else value]
+    for label, points in by_label.items():
+        top = re.search(r"under ([^(]+)", label)
+        if not top or value < (pd.Timestamp if isinstance(value, pd.Timestamp) else float)(top[1]):
+            return points
+
+
+@pytest.mark.parametrize(("n_classes", "is_old"), [(2, False), (3, False), (2, True)])
+def test_points_give_the_probabilities_to_within_what_is_stated(firmline, n_classes, is_old):
+    model, frame = awkward_model(n_classes, interactions=False), awkward(400, n_classes)[0]
+    if is_old:
+        fitted = table_model_of(model)
+        model = holding(model, replace(fitted, account=replace(fitted.account, rounding=None)))
+    opening, tables = written(firmline, model)
+    bases, units = np.array(re.findall(r"= (-?[\d.]+) \+ ([\d.]+) ×", opening), float).T
+    totals = np.sum(
+        [[looked_up(tables[name], value) for value in frame[name]] for name in frame], axis=0
+    )
+    scores = np.pad(bases + units * totals, ((0, 0), (int(n_classes == 2), 0)))
+    moved = np.abs(special.softmax(scores, axis=1) - model.predict_proba(frame)).max()
+    stated = float(re.search(r"at most ([\d.]+)", opening)[1])
+    assert stated - (0.02 if is_old else 0.0002) < moved <= stated <= 0.02
+    assert all(re.fullmatch(r"\d+ to under \d+", label) for label, *_ in tables["visits"][1:-2])
+    for total, chance in tables.get("From points to a probability", []):
+        assert chance == f"{special.expit(bases[0] + units[0] * int(total)):.1%}"
+
+
+def test_a_linear_method_is_written_as_coefficients(firmline):
+    frame, y, _ = tangled(300)
+    model = FirmClassifier(method="mixup", positive=0).fit(frame, y)
+    scores = np.zeros(300)
+    for name, use, coef in written(firmline, model)[1]["Coefficients"]:
+        if name == "(intercept)":
+            scores += float(coef)
+        elif use.startswith("times"):
+            scores += float(coef) * frame[name].fillna(0)
+        else:
+            scores += float(coef) * (
+                frame[name].isna() if "missing" in use else frame[name] == use[3:]
+            )
+    assert_allclose(special.expit(scores), model.predict_proba(frame)[:, 0], atol=0.001)
+
+
+def test_a_linear_estimator_is_written_unrounded_and_text_stays_text(firmline):
+    X, y = blobs(40, 2)
+    model = MixupClassifier().fit(pd.DataFrame(X, columns=["<b>*a*|", "blood_group"]), y)
+    rows = written(firmline, model)[1]["Coefficients"]
+    assert_allclose([float(row[2]) for row in rows], np.r_[model.intercept_, model.coef_[0]], 1e-11)
+    assert r"| \<b>\*a\*\| |" in Path("m.md").read_text("utf-8")
+    assert "| blood_group |" in Path("m.md").read_text("utf-8")
+
+
+@given(
+    st.lists(st.floats(-300, 300) | st.floats(allow_infinity=False), min_size=1),
+    st.sampled_from([{"interactions": False}, {"method": "mixup"}]),
+)
+def test_a_columns_curve_is_its_terms(values, settings):
+    model, values = table_model_of(awkward_model(**settings)), np.array(values)
+    terms = Formula(model.formula.terms, np.zeros(1))
+    for name, curve in zip(
+        model.schema.of("number"), column_curves(terms, [0, 1, 2, 3]), strict=False
+    ):
+        assert_allclose(
+            curve.at(values), terms.scores(number_probes(model.schema, name, values)), atol=1e-10
+        )

@@ -1,0 +1,136 @@
+import os
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+import sqlglot
+from numpy.testing import assert_allclose
+
+from firmline import FirmClassifier, MixupClassifier, save, to_sql
+from tests.formats.support import awkward_model, new_rows
+from tests.support import blobs, tangled, tangled_model, unavailable
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* has values that training did not")
+TYPES = {
+    "floating": "DOUBLE PRECISION",
+    "integer": "INTEGER",
+    "boolean": "BOOLEAN",
+    "datetime64": "TIMESTAMP",
+}
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
+def scored(request):
+    """Loads a frame into a database, and runs a model's query on it."""
+    dialect = request.param
+    if dialect == "postgres":
+        if not (address := os.environ.get("FIRMLINE_TEST_POSTGRES")):
+            unavailable("needs FIRMLINE_TEST_POSTGRES, the address of a database")
+        connection = psycopg.connect(address)
+    else:
+        connection = sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()
+
+    def run(model, frame):
+        frame = frame.assign(key=range(len(frame)))
+        names = ['"' + name.replace('"', '""') + '"' for name in frame]
+        types = [TYPES.get(pd.api.types.infer_dtype(frame[name]), "TEXT") for name in frame]
+        connection.execute(
+            'CREATE TEMP TABLE "new; rows" '
+            f"({', '.join(map(' '.join, zip(names, types, strict=True)))})"
+        )
+        marks = ", ".join(["%s" if dialect == "postgres" else "?"] * len(names))
+        for row in frame.astype(object).where(frame.notna(), None).to_numpy().tolist():
+            cells = [str(cell) if isinstance(cell, pd.Timestamp) else cell for cell in row]
+            connection.execute(f'INSERT INTO "new; rows" VALUES ({marks})', cells)
+        cursor = connection.execute(to_sql(model, "new; rows", dialect, keep=["key"]))
+        found = pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
+        return found.set_index("key").sort_index()
+
+    with closing(connection):
+        yield run
+
+
+def assert_matches(found, model, frame):
+    assert list(found) == ["prediction", *(f"probability_{label}" for label in model.classes_)]
+    assert_allclose(found.iloc[:, 1:].astype(float), model.predict_proba(frame), atol=1e-7)
+    assert found["prediction"].tolist() == model.predict(frame).tolist()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"interactions": False, "positive": "=it's", "threshold": 0.3},
+        {"n_classes": 3, "interactions": False},
+        {"method": "mixup"},
+    ],
+    ids=str,
+)
+def test_curves_gaps_dates_and_awkward_text(scored, settings):
+    assert_matches(
+        scored(awkward_model(**settings), new_rows()), awkward_model(**settings), new_rows()
+    )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_trees_networks_and_landmarks(scored, n_classes):
+    frame = tangled(30, seed=1)[0]
+    frame.loc[0, "site"] = "moon"
+    assert_matches(scored(tangled_model(n_classes), frame), tangled_model(n_classes), frame)
+
+
+def test_a_linear_estimator(scored):
+    X, y = blobs(60, 70, 3)
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = MixupClassifier(1.0, 0.1).fit(frame, y)
+    assert_matches(scored(model, frame), model, frame)
+
+
+def test_sqlite_does_not_take_a_word_for_zero():
+    frame = tangled(3, seed=1)[0].assign(dose=["NA", "101.5", "lots"])
+    with closing(sqlite3.connect(":memory:")) as connection:
+        frame.to_sql("new_rows", connection)
+        found = pd.read_sql(to_sql(tangled_model(), dialect="sqlite"), connection)
+    assert_allclose(
+        found["probability_1"], [*tangled_model().predict_proba(frame[:2])[:, 1], np.nan]
+    )
+
+
+@pytest.mark.parametrize("dialect", ["tsql", "bigquery", "snowflake"])
+def test_the_other_dialects_parse_as_one_select_with_the_text_intact(dialect):
+    model = awkward_model(3, interactions=False)
+    [query] = sqlglot.parse(to_sql(model, "a.b", dialect), dialect)
+    assert query.named_selects == [
+        "prediction",
+        *(f"probability_{label}" for label in model.classes_),
+    ]
+    cells = {
+        column.name for column in query.find_all(sqlglot.exp.Column) if column.table == "source"
+    }
+    assert cells == set(model.columns_used_)
+
+
+def test_the_command_writes_sql_and_refuses_text_with_its_cost(firmline):
+    save(tangled_model(), "m.json")
+    assert firmline("export", "m.json", "m.SQL", "--dialect", "sqlite", "--table", "t").code == 0
+    assert Path("m.SQL").read_text() == to_sql(tangled_model(), table="t", dialect="sqlite") + "\n"
+    assert "must be one of" in firmline("export", "m.json", "m.sql", "--dialect", "cobol").err
+    assert "ends in .sql" in firmline("export", "m.json", "m.md", "--table", "t").err
+
+    X, y = blobs(100, 1, gap=0)
+    frame = pd.DataFrame(
+        {
+            "x": X[:, 0],
+            "note": [f"{'very bad' if ill else 'fine'} day {n}" for n, ill in enumerate(y)],
+        }
+    )
+    save(FirmClassifier(column_types={"note": "text"}).fit(frame, y), "t.json")
+    for ending in ("sql", "xlsx", "md", "onnx"):
+        said = firmline("export", "t.json", f"t.{ending}").err
+        assert re.search(r"--drop 'note'.*log loss from 0\.0\d+ to 0\.[67]", said)
+        assert not Path(f"t.{ending}").exists()

@@ -1,0 +1,63 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from firmline import MixupClassifier, save
+from tests.formats.support import awkward_model, new_rows
+from tests.support import blobs, tangled_model, unavailable
+
+
+@pytest.mark.filterwarnings("ignore:Column .* has values that training did not")
+def test_libreoffice_recalculates_what_predict_gives(firmline, tmp_path):
+    if not (program := shutil.which("soffice")):
+        unavailable("needs LibreOffice on the PATH")
+    X, y = blobs(40, 3)
+    plain = pd.DataFrame(X).add_prefix("=x")
+    cases = {
+        "two": (awkward_model(interactions=False, positive="=it's", threshold=0.3), new_rows()),
+        "three": (awkward_model(3, interactions=False), new_rows()),
+        "straight": (awkward_model(method="mixup"), new_rows()),
+        "linear": (MixupClassifier().fit(plain, y), plain),
+    }
+    for name, (model, frame) in cases.items():
+        save(model, "m.json")
+        assert firmline("export", "m.json", f"{name}.xlsx").code == 0
+        book = openpyxl.load_workbook(f"{name}.xlsx")
+        assert all(cell.data_type != "f" for row in book["Model"] for cell in row)
+        sheet = book["Rows"]
+        sheet.delete_rows(len(frame) + 3, 1000)
+        for place, (column, cells) in enumerate(frame.items(), 1):
+            assert sheet.cell(1, place).value == column
+            for row, cell in enumerate(cells.astype(object).where(cells.notna(), None), 2):
+                sheet.cell(row, place, cell)
+                if isinstance(cell, str):
+                    sheet.cell(row, place).data_type = "s"
+        book.save(f"{name}.xlsx")
+    command = [program, f"-env:UserInstallation={tmp_path.as_uri()}/profile", "--headless"]
+    subprocess.run(
+        [*command, "--convert-to", "xlsx", "--outdir", "out", *Path().glob("*.xlsx")],
+        check=True,
+        capture_output=True,
+    )
+    for name, (model, frame) in cases.items():
+        found = pd.read_excel(f"out/{name}.xlsx", engine="openpyxl")
+        chances = found[[f"probability_{label}" for label in model.classes_]]
+        assert_allclose(chances[: len(frame)], model.predict_proba(frame), atol=1e-7)
+        assert found["prediction"][: len(frame)].tolist() == model.predict(frame).tolist()
+        assert chances[len(frame) :].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "md"])
+def test_interactions_are_refused_by_name_with_their_cost(firmline, ending):
+    save(tangled_model(), "m.json")
+    outcome, gain = firmline("export", "m.json", f"m.{ending}"), tangled_model().explain().gain
+    assert (outcome.code, Path(f"m.{ending}").exists()) == (2, False)
+    assert all(
+        word in outcome.err
+        for word in ("a network", "--no-interactions", f"{gain.curves_log_loss:.3f}")
+    )
