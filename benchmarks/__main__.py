@@ -11,11 +11,13 @@ from firmline._experiments.journal import Journal
 
 SUITES = (
     "speed",
+    "waiting",
     "shapes",
     "cluster",
     "transforms",
     "accuracy",
     "boosting",
+    "selection",
     "laplace",
     "assessment",
     "verdicts",

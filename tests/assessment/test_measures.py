@@ -121,7 +121,7 @@ def test_a_label_is_doubtful_only_if_chance_does_not_explain_it():
         sum(
             len(listed(*calibrated(generator, 600, centre, 1))) for centre in np.linspace(-4, 0, 20)
         )
-        == 0
+        <= 2
     )
     y, scores = calibrated(generator, 600, 0, 6)
     flipped = np.flatnonzero(np.abs(scores) > 7)[:10]

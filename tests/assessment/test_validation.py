@@ -114,7 +114,7 @@ def test_a_sensitivity_is_reached_on_new_rows_and_can_be_certified():
 
 def test_columns_that_mislead_are_named():
     generator = np.random.default_rng(0)
-    n, agent_effects = 800, 2 * generator.standard_normal(12)
+    n, agent_effects = 800, np.array([2, -2, -1, 2, 0, -3, 2, 1, -2, 3, -1, 1])
     agent = generator.choice(12, n, p=np.tile([5, 1], 6) / 36)
     is_tested, weight = generator.random(n) < 0.5, generator.normal(70, 10, n)
     y = generator.random(n) < special.expit(

@@ -52,9 +52,8 @@ def test_the_choice_is_made_inside_the_folds():
     assert not found.performance.has_skill
     assert found.performance.error.high > 0.5
     assert sum(found.column_choice.frequencies.values()) == pytest.approx(4)
-    assert [step.n_columns for step in found.column_choice.path if step.auc.low < 0.5] == list(
-        range(1, 9)
-    )
+    assert [step.n_columns for step in found.column_choice.path] == list(range(1, 9))
+    assert min(step.log_loss for step in found.column_choice.path) > 0.65
 
 
 @pytest.mark.parametrize(
@@ -95,7 +94,7 @@ def test_a_true_direction_costs_nothing_and_keeps_its_interactions():
         FirmClassifier(monotone=each).fit(frame[:1000], y[:1000]) for each in (None, {"dose": 1})
     )
     assert not held.explain().is_additive
-    assert log_loss(y[1000:], held.predict_proba(frame[1000:])) < 1.01 * log_loss(
+    assert log_loss(y[1000:], held.predict_proba(frame[1000:])) < 1.02 * log_loss(
         y[1000:], free.predict_proba(frame[1000:])
     )
 

@@ -82,8 +82,21 @@ def test_theorems(firmline, monkeypatch):
 
 def test_sine_boundary(firmline, monkeypatch):
     monkeypatch.setattr(sine_boundary, "_EPOCHS", 60)
+    monkeypatch.setattr(sine_boundary, "_MIXED_MILLIONS", 1)
     numbers = numbers_of(firmline, "sine-boundary").groupby("noise")["error"].max()
-    assert numbers[0.1] < 0.02 < numbers[0.5] < 0.1
+    assert numbers[0.5] < 0.02 < numbers[1] < 0.15
+
+
+def test_the_mixup_optimum_has_a_mean_mixed_label_of_a_half(monkeypatch):
+    monkeypatch.setattr(sine_boundary, "_MIXED_MILLIONS", 2)
+    generator = np.random.default_rng(1)
+    angles, heights = sine_boundary._mixup_optimum(1.0, generator)
+    (a, y), (b, z) = (sine_boundary._sample(10**6, 1.0, generator) for _ in range(2))
+    share = generator.random(10**6)
+    (across, up), labels = share * a.T + (1 - share) * b.T, share * y + (1 - share) * z
+    is_near = np.abs(up - np.interp(across, angles, heights)) < 0.05
+    for side in (across < 0, across > 0):
+        assert labels[is_near & side].mean() == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize(

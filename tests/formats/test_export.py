@@ -26,6 +26,7 @@ from firmline import (
     save,
     to_onnx,
 )
+from tests.formats.support import awkward
 from tests.support import X4, Y4, blobs, tangled, tangled_model
 
 
@@ -135,11 +136,8 @@ def test_the_threshold_is_exported(positive):
 
 def test_what_cannot_be_exported_is_refused_by_name():
     frame, y = clinic(40, 2, 0)
-    dated = frame.assign(seen=pd.date_range("2020-01-01", periods=40))
-    with pytest.raises(ValueError, match="dates, so 'seen'"):
-        to_onnx(FirmClassifier().fit(dated, y))
     written = frame.assign(note=[f"visit {row} went well" for row in range(40)])
-    with pytest.raises(ValueError, match="free text, so 'note'"):
+    with pytest.raises(ValueError, match="free text in 'note'"):
         to_onnx(FirmClassifier().fit(written, y))
     with pytest.raises(NotFittedError):
         to_onnx(MixupClassifier())
@@ -161,9 +159,10 @@ def test_the_command(firmline):
 
     assert "would overwrite" in firmline("export", "model.json", "model.json").err
     before = Path("model.onnx").read_bytes()
-    save(model.fit(frame.assign(seen=pd.date_range("2020-01-01", periods=40)), y), "dated.json")
-    outcome = firmline("export", "dated.json", "model.onnx")
-    assert (outcome.code, "'seen'" in outcome.err) == (2, True)
+    written = frame.assign(note=[f"visit {row} went well" for row in range(40)])
+    save(model.fit(written, y), "written.json")
+    outcome = firmline("export", "written.json", "model.onnx")
+    assert (outcome.code, "'note'" in outcome.err) == (2, True)
     assert Path("model.onnx").read_bytes() == before
 
 
@@ -173,3 +172,15 @@ def test_every_kind_of_term(n_classes):
     model, frame = tangled_model(n_classes), tangled(300, n_classes, seed=1)[0]
     frame.loc[:2, ["dose", "site"]] = [[1e300, "moon"], [-1e300, None], [np.nan, "east"]]
     assert_same_answers(model, frame)
+
+
+def test_dates_are_days_since_1970():
+    frame, y = awkward(200)
+    frame = frame[["dose", "seen"]]
+    model, days = (
+        FirmClassifier().fit(frame, y),
+        (frame["seen"] - pd.Timestamp(0)) / pd.Timedelta(days=1),
+    )
+    assert_allclose(
+        run(to_onnx(model), frame.assign(seen=days))[1], model.predict_proba(frame), atol=1e-5
+    )

@@ -36,10 +36,13 @@ def looked_up(rows, value):
     by_label = {label: np.array(points, int) for label, *points in rows}
     if pd.isna(value) or isinstance(value, str):
         return by_label["missing" if pd.isna(value) else value]
-    for label, points in by_label.items():
+    if "0" in by_label:
+        return by_label[str(int(value))]
+    for label in by_label:
         top = re.search(r"under ([^(]+)", label)
         if not top or value < (pd.Timestamp if isinstance(value, pd.Timestamp) else float)(top[1]):
-            return points
+            break
+    return by_label[label]
 
 
 @pytest.mark.parametrize(("n_classes", "is_old"), [(2, False), (3, False), (2, True)])

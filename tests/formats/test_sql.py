@@ -32,7 +32,7 @@ def scored(request):
     if dialect == "postgres":
         if not (address := os.environ.get("FIRMLINE_TEST_POSTGRES")):
             unavailable("needs FIRMLINE_TEST_POSTGRES, the address of a database")
-        connection = psycopg.connect(address)
+        connection = psycopg.connect(address, options="-c jit=off")
     else:
         connection = sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()
 

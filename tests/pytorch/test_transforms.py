@@ -224,3 +224,24 @@ def test_class_numbers_with_an_axis_to_spare_are_not_averaged(shape):
     assert torch.equal(plain, spare)
     with pytest.raises(ValueError, match="neither a class number"):
         Mixup(num_classes=3)(x, torch.randint(3, (4, 2)))
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:.*multi-threaded")
+def test_a_generator_reaches_workers_however_they_start():
+    def first_batch(method):
+        mixup = Mixup(num_classes=8, generator=torch.Generator().manual_seed(3))
+        data, seeded = (
+            TensorDataset(torch.eye(8), torch.arange(8)),
+            torch.Generator().manual_seed(0),
+        )
+        loader = DataLoader(
+            data,
+            8,
+            collate_fn=mixup.collate,
+            num_workers=1,
+            multiprocessing_context=method,
+            generator=seeded,
+        )
+        return next(iter(loader))[1]
+
+    assert torch.equal(first_batch("spawn"), first_batch("forkserver"))

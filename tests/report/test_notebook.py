@@ -34,7 +34,7 @@ def test_one_call_makes_the_page_and_the_model(made, table):
     assert path.read_text("utf-8") == found.html
     assert "predicting outcome" in found.html
     assert "pending" in found.html
-    assert "--" not in html.unescape(found.html).split("<main>")[1].replace("---", "")
+    assert "--" not in html.unescape(found.html).split("main>")[1].replace("---", "")
     assert found.assessment.model.score(table[0][:50], table[1][:50]) > 0.9
     assert repr(found).startswith("Error:")
     assert html.escape(found.html) in found._repr_html_()

@@ -18,7 +18,7 @@ _MOST_LISTED_SHARE = 0.2
 _LEAST_CONFIDENCE = 0.7
 # Wrong labels make a model timid, and so hide themselves. Leaving the suspects out undoes that,
 # but it would also sharpen an honest model without limit.
-_SHARPENING = (1.0, 2.5)
+_SHARPENING = (1.0, 8.0)
 _MOST_FITTED_ROWS = 20_000
 
 

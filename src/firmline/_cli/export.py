@@ -15,6 +15,7 @@ from firmline._formats.additive import schema_of
 from firmline._formats.export import to_onnx, to_sql
 from firmline._formats.model_file import load
 from firmline._formats.paper import paper_of
+from firmline._formats.sql_text import Dialect
 from firmline._formats.workbook import write_workbook
 
 if TYPE_CHECKING:
@@ -62,6 +63,10 @@ def _exported(estimator: Any, suffix: str, sql_options: dict[str, Any]) -> tuple
     if suffix == ".sql":
         settings = {"table": "new_rows", "dialect": "postgres"} | sql_options
         query = to_sql(estimator, **settings)
+        if model.formula.has_joint_terms and Dialect(settings["dialect"]).name == "postgres":
+            plain.append(
+                ("First", "run SET jit = off, or PostgreSQL may spend minutes compiling it.")
+            )
         return f"{query}\n".encode(), [
             ("Query", f"{settings['dialect']}, on the table {quoted(settings['table'])}"),
             *plain,

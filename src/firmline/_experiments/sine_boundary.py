@@ -14,21 +14,25 @@ from firmline._experiments.run import Outcome, Run, mean_and_error
 from firmline.torch import MaskMixup, Mixup
 
 _TRANSFORMS = {"ERM": None, "Mixup": Mixup, "masking": MaskMixup}
-_NOISE_SIZES = (0.5, 0.1)
-_POINTS, _UNITS, _EPOCHS = 500, 500, 1500
-_ACROSS, _UP = np.linspace(-np.pi, np.pi, 101), np.linspace(-2.5, 2.5, 501)
+# Each multiplies a point's whole offset from its class's mean, the sine and its range included.
+_NOISE_SIZES, _GAUSSIAN_SHARE = (1.0, 0.5), 0.4
+_POINTS, _UNITS, _EPOCHS, _MIXED_MILLIONS = 500, 500, 1500, 20
+_ANGLES, _UP = np.linspace(-np.pi, np.pi, 101), np.linspace(-3, 3, 601)
+_OPTIMUM = "the Mixup loss's optimum"
 
 
 def sine_boundary(run: Run) -> Outcome:
     n_draws = 20 if run.full else 3
     settings = list(product(_NOISE_SIZES, _TRANSFORMS))
     keys: list[list[Any]] = [[*setting, draw] for setting in settings for draw in range(n_draws)]
-    results = iter(run.trials([(key, partial(_trial, run.seed, *key)) for key in keys]))
+    results = iter(
+        run.trials([(["scaled", *key], partial(_trial, run.seed, *key)) for key in keys])
+    )
 
-    figure, grid = panels(len(_NOISE_SIZES), len(_TRANSFORMS), sharex=True, sharey=True)
+    figure, grid = panels(len(_NOISE_SIZES), len(_TRANSFORMS), sharex="row", sharey=True)
     rows, summary = [], []
     for axes, (noise, method) in zip(grid.flat, settings, strict=True):
-        own = [next(results) for _ in range(n_draws)]
+        own, across = [next(results) for _ in range(n_draws)], noise * _ANGLES
         row: dict[str, Any] = {"noise": noise, "method": method, "draws": n_draws}
         for name in ("sine_kept", "distance", "error"):
             row[name], row[f"{name}_standard_error"] = mean_and_error(
@@ -45,21 +49,46 @@ def sine_boundary(run: Run) -> Outcome:
             axes.scatter(*X[y == label].T, s=7, marker=marker, color=grey, linewidths=0.6)
         for draw, result in enumerate(own):
             style = {"lw": 0.6, "alpha": 0.25} if draw else {"lw": 2, "label": method}
-            axes.plot(_ACROSS, result["heights"], color=COLOURS[method], **style)
-        axes.plot(_ACROSS, _sine(_ACROSS), "k:", label="best boundary")
+            axes.plot(across, result["heights"], color=COLOURS[method], **style)
+        axes.plot(across, noise * np.sin(_ANGLES), "k:", label="best boundary")
+        if method == "Mixup":
+            angles, heights = _mixup_optimum(noise, np.random.default_rng(run.seed))
+            axes.plot(noise * angles, heights, "k--", lw=1.2, label=_OPTIMUM)
+            summary.append(
+                (
+                    f"Noise {noise:g}, {_OPTIMUM}",
+                    f"keeps {_sine_kept(angles, heights / noise):.0%} of the sine",
+                )
+            )
         axes.set(title=f"{method}, noise {noise:g}: {text}", ylim=_UP[[0, -1]])
     figure.suptitle(f"Boundaries from {n_draws} draws. The bold one belongs to the points shown.")
     shared_legend(figure)
     return Outcome(figure, rows, summary)
 
 
-def _sine(across: Floats) -> Floats:
-    return 0.5 * np.sin(2 * across)
-
-
 def _sample(n: int, noise: float, generator: np.random.Generator) -> tuple[Floats, Integers]:
-    y, across = generator.integers(2, size=n), generator.uniform(-np.pi, np.pi, n)
-    return np.c_[across, 2 * y - 1 + _sine(across) + noise * generator.standard_normal(n)], y
+    y, angles = generator.integers(2, size=n), generator.uniform(-np.pi, np.pi, n)
+    heights = np.sin(angles) + _GAUSSIAN_SHARE * generator.standard_normal(n)
+    return np.c_[noise * angles, 2 * y - 1 + noise * heights], y
+
+
+def _sine_kept(angles: Floats, heights: Floats) -> float:
+    """A tilt is fitted too, so that a straight boundary counts as none of the sine."""
+    return float(
+        np.linalg.lstsq(np.c_[np.sin(angles), angles, np.ones_like(angles)], heights)[0][0]
+    )
+
+
+def _mixup_optimum(noise: float, generator: np.random.Generator) -> tuple[Floats, Floats]:
+    """Any function at all does best by giving the mean label of the mixtures at each point."""
+    edges, excess = (_ANGLES[::2], _UP), np.zeros((len(_ANGLES) // 2, len(_UP) - 1))
+    for _ in range(_MIXED_MILLIONS):
+        (X, y), shares = _sample(10**6, noise, generator), generator.random((10**6, 1))
+        points = np.c_[X, y - 0.5]
+        across, up, labels = (shares * points + (1 - shares) * points[::-1]).T
+        excess += np.histogram2d(across / noise, up, edges, weights=labels)[0]
+    # Summed from below, the excess over a half falls until the boundary and then rises.
+    return _ANGLES[1::2], _UP[1 + excess.cumsum(axis=1).argmin(axis=1)]
 
 
 def _trial(seed: int, noise: float, method: str, draw: int) -> dict[str, Any]:
@@ -72,14 +101,12 @@ def _trial(seed: int, noise: float, method: str, draw: int) -> dict[str, Any]:
     def predict(points: Floats) -> np.ndarray:
         return network(torch.tensor(points, dtype=torch.float32))[:, 0].numpy() > 0
 
-    below = [np.mean(~predict(np.c_[np.full(len(_UP), across), _UP])) for across in _ACROSS]
+    below = [np.mean(~predict(np.c_[np.full(len(_UP), across), _UP])) for across in noise * _ANGLES]
     heights = _UP[0] + np.ptp(_UP) * np.array(below)
-    # A tilt is fitted too, so that a straight boundary counts as none of the sine.
-    shapes = np.c_[_sine(_ACROSS), _ACROSS, np.ones_like(_ACROSS)]
     return {
         "heights": heights.round(4).tolist(),
-        "sine_kept": float(np.linalg.lstsq(shapes, heights)[0][0]),
-        "distance": float(np.sqrt(np.mean((heights - _sine(_ACROSS)) ** 2))),
+        "sine_kept": _sine_kept(_ANGLES, heights / noise),
+        "distance": float(np.sqrt(np.mean((heights - noise * np.sin(_ANGLES)) ** 2))),
         "error": float(np.mean(predict(X) != y)),
     }
 

@@ -214,7 +214,8 @@ class _Writer:
         return Paper(self._title, paragraphs, listings)
 
     def _band_names(self, model: TableModel, name: str, bands: Bands) -> list[str]:
-        values = np.r_[model.schema.ranges[model.schema.of(*MEASURED).index(name)], bands.edges]
+        measure = model.schema.of(*MEASURED).index(name)
+        values = np.r_[model.schema.ranges[measure], bands.edges]
         is_date = name in model.schema.day_first
         low, high, *edges = (
             dates_as_text(values) if is_date else (f"{value:z.15g}" for value in values)
@@ -223,6 +224,8 @@ class _Writer:
             low, high = map(figure, values[:2])
         if not edges:
             return [f"any (training had {low} to {high})", "missing"]
+        if (low, high, edges) == ("0", "1", ["1"]):
+            return ["0", "1", "missing"]
         middle = [f"{start} to under {stop}" for start, stop in pairwise(edges)]
         return [
             f"under {edges[0]} (lowest {low})",

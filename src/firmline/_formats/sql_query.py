@@ -9,7 +9,7 @@ from firmline._formats.additive import LevelScores, additive_parts, schema_of
 from firmline._formats.limits import require_holds
 from firmline._formats.spellings import level_codes, number_gaps
 from firmline._formats.sql_terms import Stages, joint_scores, part_scores
-from firmline._formats.sql_text import Dialect, case, clipped, number, select, total
+from firmline._formats.sql_text import Dialect, case, clipped, number, total
 from firmline._tables.columns.text import unique_names
 from firmline._tables.schema import Schema
 from firmline._terms.decision import Decision
@@ -50,15 +50,11 @@ def sql_query(
         ["prediction", *(f"probability_{label}" for label in model.classes), *keep]
     )
     aliases = map(dialect.identifier, names[len(outputs) :] + names[: len(outputs)])
-    source = ".".join(map(dialect.identifier, parts)) + " AS source"
-    source = dialect.subquery(
-        [f"{text} AS {name}" for name, text in cells.expressions.items()], source, "cells"
-    )
-    needed = {*kept, *scores, *_NAME.findall(" ".join(outputs[1:]))}
-    for number_of_stage, stage in enumerate(_stacked(stages.expressions, needed), 1):
-        source = dialect.subquery(stage, source, f"stage{number_of_stage}")
-    return select(
-        [f"{text} AS {alias}" for text, alias in zip(kept + outputs, aliases, strict=True)], source
+    first = [f"{text} AS {name}" for name, text in cells.expressions.items()]
+    middle = _stacked(stages.expressions, {*kept, *scores, *_NAME.findall(" ".join(outputs[1:]))})
+    last = [f"{text} AS {alias}" for text, alias in zip(kept + outputs, aliases, strict=True)]
+    return dialect.query(
+        [first, *middle, last], ".".join(map(dialect.identifier, parts)) + " AS source"
     )
 
 

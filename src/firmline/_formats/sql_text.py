@@ -62,19 +62,24 @@ class Dialect:
     def days(self, date: str) -> str:
         return _DAYS[self.name].format(date)
 
-    def subquery(self, columns: Sequence[str], source: str, alias: str) -> str:
-        if len(columns) > _MOST_COLUMNS:
+    def query(self, stages: list[list[str]], source: str) -> str:
+        """Each stage selects those columns from the one before."""
+        if (widest := max(map(len, stages))) > _MOST_COLUMNS:
             raise InputError(
-                f"The query would need {len(columns):,} columns at once, and databases allow about "
+                f"The query would need {widest:,} columns at once, and databases allow about "
                 f"{_MOST_COLUMNS:,}. Fit again with --max-columns."
             )
-        return (
-            f"({select(columns, source)}{_FENCE * (self.name in ('postgres', 'sqlite'))}) AS "
-            f"{alias}"
-        )
+        fence, steps = _FENCE * (self.name in ("postgres", "sqlite")), []
+        for number, columns in enumerate(stages[:-1], 1):
+            steps.append(f"firmline_{number} AS ({_select(columns, source)}{fence})")
+            source = f"firmline_{number}"
+        earlier = "WITH " + ",\n".join(steps) + "\n"
+        if self.name == "tsql":  # It allows WITH only at the start.
+            return earlier + _select(stages[-1], source)
+        return _select(stages[-1], f"({earlier}SELECT * FROM {source}) AS scores")
 
 
-def select(columns: Sequence[str], source: str) -> str:
+def _select(columns: Sequence[str], source: str) -> str:
     return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
 
 

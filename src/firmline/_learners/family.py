@@ -1,7 +1,7 @@
 """A family is a penalised linear fit on one view, averaged over its penalties."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -44,6 +44,10 @@ class Family(ABC):
     @abstractmethod
     def params(self, rows: Rows[Numbers], l2: float, parts: RowsInParts | None = None) -> Floats:
         """One uncalibrated fit. With `parts`, the rows are only their pilot."""
+
+    def reweighted(self, rows: Rows[Numbers], l2: float) -> Callable[[Rows[Numbers]], Floats]:
+        """As `params`, for these same rows under other weights."""
+        return partial(self.params, l2=l2)
 
     def design(self, rows: Rows[Features]) -> Design:
         return Design(rows.X.basis, view_matrix(self.view, rows))
@@ -93,16 +97,23 @@ class Family(ABC):
     def _refitter(self, design: Design, best: Candidate, rows: Rows[Features]) -> Refit:
         viewed = rows.with_columns(design.of(rows.X))
 
-        def fitted(factors: Floats) -> tuple[Floats, Floats | float]:
+        params_under = self.reweighted(viewed, best.l2)
+        at_first: Calibration | None = None
+
+        def fitted(factors: Floats) -> tuple[Floats, Calibration]:
             reweighted = replace(viewed, counts=viewed.counts * factors)
-            params = self.params(reweighted, best.l2)
-            return params, Tuner(reweighted, _ANY_SLOPE).calibrate(_scores(viewed, params)).slope
+            params = params_under(reweighted)
+            return params, Tuner(reweighted, _ANY_SLOPE).calibrate(
+                _scores(viewed, params), at_first
+            )
 
         # The slope on fitted scores is too steep, but it varies as the honest one does.
-        correction = best.calibration.slope / fitted(np.ones(len(rows)))[1]
+        at_first = fitted(np.ones(len(rows)))[1]
+        correction = best.calibration.slope / at_first.slope
 
         def refit(factors: Floats) -> Formula:
-            params = np.multiply(*fitted(factors)) * correction
+            params, calibration = fitted(factors)
+            params = params * calibration.slope * correction
             return design.formula(params[:-1], params[-1])
 
         return refit

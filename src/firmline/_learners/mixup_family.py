@@ -1,5 +1,6 @@
 """Exact Mixup as a member of the blend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +11,10 @@ from firmline._learners.learner import Design, Features
 from firmline._matrices.coordinates import Coordinates, coordinates_for
 from firmline._objectives.choice import mixup_objective
 from firmline._objectives.mixing import BetaMixing
-from firmline._solvers.descent import Stopping
+from firmline._solvers.descent import Stopping, quasi_newton
 from firmline._solvers.folds import Folds
 from firmline._solvers.in_parts import ProblemInParts
-from firmline._solvers.linear import LinearProblem
+from firmline._solvers.linear import LinearProblem, rough_inverse
 from firmline._solvers.minimise import minimise
 from firmline._solvers.path import Grid, penalty_path
 from firmline._solvers.rows import Rows, RowsInParts
@@ -26,7 +27,7 @@ _SOFTMAX_FADE = (200, 300)
 # Above this penalty a path may still turn for the better, as columns of unit variance come free.
 _PATIENT_ABOVE = 0.1
 _NEARBY_PENALTIES = 10 ** np.array([0.5, 0, -0.5, -1])
-_REFIT = Stopping(1e-3, 200)
+_REFIT, _NEARBY, _MOST_NEARBY_STEPS = Stopping(1e-3, 200), Stopping(1e-2, 200), 8
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,27 @@ class MixupFamily(Family):
         objective = mixup_objective(rows.targets, self._mixing(rows), rough=True)
         problem = LinearProblem(coordinates.matrix, objective, l2 * coordinates.penalty)
         return np.vstack(coordinates.model(minimise(problem, _REFIT).params))
+
+    def reweighted(self, rows: Rows[Numbers], l2: float) -> Callable[[Rows[Numbers]], Floats]:
+        """The fit moves little, so a few steps from it will do, on the one Hessian."""
+        coordinates = _coordinates(rows)
+        objective = mixup_objective(rows.targets, self._mixing(rows), rough=True)
+        problem = LinearProblem(coordinates.matrix, objective, l2 * coordinates.penalty)
+        centre = minimise(problem, _NEARBY).point
+        inverse = rough_inverse(centre)
+
+        def params(other: Rows[Numbers]) -> Floats:
+            own = replace(problem, objective=objective.on(other.targets))
+            start, stopping = (
+                own.at(centre.params, centre.scores),
+                replace(_NEARBY, max_iter=_MOST_NEARBY_STEPS),
+            )
+            found = quasi_newton(
+                own, start, lambda _: inverse, stopping, patience=_MOST_NEARBY_STEPS
+            )
+            return np.vstack(coordinates.model(found.params))
+
+        return params
 
     def _mixing(self, rows: Rows[Numbers]) -> BetaMixing:
         share = np.interp(len(rows), _SOFTMAX_FADE, (1, 0)) if len(rows.classes) > 2 else 1

@@ -72,6 +72,17 @@ def _of_measures(
         )
     elif len(classes) == 2 and shares.min() < RARE_SHARE:
         return _of_rare_class(performance, answers, classes, context, ranking)
+    elif (
+        (found := performance.detection)
+        and found.threshold != 0.5
+        and found.sensitivity
+        and found.specificity
+    ):
+        headline = (
+            f"At its threshold, the model finds {found.sensitivity.estimate:.0%} of the "
+            f"{context.rows_of(found.positive)}, and clears {found.specificity.estimate:.0%} of "
+            "the others."
+        )
     elif error.high >= performance.guessing_error:
         headline = (
             "The model ranks rows better than guessing, though it does not get clearly fewer of "

@@ -176,9 +176,13 @@ class Watch:
             (unseen, *counts), shares = self._levels[name], np.array(levels.shares)
             examples = [cell or "(missing)" for cell, _ in self._unseen[name].most_common(3)]
             what = f"a value that the model does not know, such as {listed(examples)},"
-            # The share of rows that were alone in their level estimates that of new levels.
-            lone = max(1 - shares[shares * n_old > 1.5].sum(), 0)
-            yield _Check(name, what, unseen, n_new, lone, n_old, _LEAST_NEW_SHARE)
+            # By Good and Turing's rule, rows that were alone in their level estimate the share of
+            # new levels. If training dropped such levels, pairs estimate theirs, more roughly.
+            has_dropped = shares.sum() < 1 - 1e-9
+            unknown = max(1 - shares[shares * n_old > 1.5 + has_dropped].sum(), 0)
+            yield _Check(
+                name, what, unseen, n_new, unknown, n_old / (1 + has_dropped), _LEAST_NEW_SHARE
+            )
             for code in np.flatnonzero(np.array(counts) / n_new - shares >= _LEAST_SHIFT):
                 what = "missing" if levels.names[code] is None else quoted(levels.names[code])
                 yield _Check(name, what, counts[code], n_new, shares[code], n_old, _LEAST_SHIFT)

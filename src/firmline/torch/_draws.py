@@ -1,5 +1,7 @@
 """The random numbers of a transform. Nothing here waits for a device."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,6 +19,19 @@ class Draws:
         self._edges = torch.tensor(np.cumsum(nodes[2, :-1]), dtype=torch.float32)
         self._generator = generator
         self._worker_seed: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # PyTorch sends a generator to a spawned worker through shared memory that is freed before
+        # the worker reads it. So its state goes as plain bytes.
+        own = self._generator
+        return vars(self) | {"_generator": own and (own.device, own.get_state().numpy().tobytes())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if state["_generator"] is not None:
+            device, saved = state["_generator"]
+            self._generator = torch.Generator(device)
+            self._generator.set_state(torch.frombuffer(bytearray(saved), dtype=torch.uint8))
 
     def uniform(self, shape: tuple[int, ...], device: torch.device) -> Tensor:
         generator = self._own_generator()

@@ -106,7 +106,8 @@ class TreeLearner:
             "num_leaves": int(np.clip(round(2 * task.n_observations**0.25), 4, MOST_LEAVES)),
             # A merged row may stand for several observations.
             "min_data_in_leaf": int(np.ceil(_LEAST_LEAF_ROWS * n_rows / task.n_observations)),
-            "feature_fraction": 0.6,
+            # A tree that saw only one input could show no interaction.
+            "feature_fraction": float(np.clip(2 / len(task.sight.inputs), 0.6, 1)),
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
             "lambda_l2": 2,

@@ -117,7 +117,8 @@
     const towards = width > 1 ? predicted : model.positive;
     const direction = scores.map((_, k) => (width > 1 ? Number(k === towards) - 1 / width : 2 * towards - 1));
     const pushes = parts.map((part, i) => [dot(part.map((value, k) => value - model.means[i][k]), direction), i]);
-    verdict.textContent = `Predicted: ${model.names[predicted]}`;
+    verdict.textContent = `Predicted: ${model.names[predicted]}`
+      + (model.threshold === null ? "" : `, at a threshold of ${(100 * model.threshold).toFixed(1)}%`);
     show("case-chances", chances.map((chance, k) => [`${model.names[k]}: ${(100 * chance).toFixed(1)}%`, chance]));
     show("case-reasons", pushes.sort((a, b) => Math.abs(b[0]) - Math.abs(a[0])).slice(0, 5).map(([push, i]) => {
       const value = fields[i].selectedOptions ? fields[i].selectedOptions[0].text : fields[i].value || "missing";
