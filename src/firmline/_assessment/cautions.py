@@ -75,7 +75,7 @@ def _threshold(performance: Performance, target: str | None) -> list[Finding]:
     if detection.threshold != 0.5 or detection.sensitivity.estimate >= _LEAST_USEFUL_SENSITIVITY:
         return []
     text = (
-        f"At a threshold of a half, only {percent(detection.sensitivity.estimate)} of the "
+        f"At a threshold of a half, {percent(detection.sensitivity.estimate)} of the "
         f"rows {of_class(target, detection.positive)} are flagged. Use the ranking, or choose a "
         "threshold from the cost of a miss or the sensitivity that you need."
     )

@@ -85,7 +85,9 @@ def plan_for(
         notes += [*times.notes, *_timeless_notes(times)]
     elif wishes.cv is None or n_folds:
         validation = "random" if groups is None else "grouped"
-        splits = dealt_splits(subject.truth, together, n_folds or fold_count(len(positions)))
+        splits = dealt_splits(
+            subject.truth, together, n_folds or fold_count(subject.truth, subject.n_cells)
+        )
     else:
         validation = "custom"
         splits = given_splits(wishes.cv, X, y, wishes.groups, positions, n_rows)

@@ -16,6 +16,8 @@ from firmline._tables.side_columns import Measured
 Validation = Literal["random", "grouped", "forward", "custom"]
 # The later half of the rows is tested, so that no fit has less than half of them.
 _FORWARD_STEPS = np.linspace(0.5, 0.9, 5)
+# Two equal classes get ten folds at 170 rows, five at 700, and three from 1,400.
+_FOLDS_TIMES_ROOT_SIZE, _CELLS_PER_ROW = 130, 5000
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,13 @@ class Split:
     tested: Integers
 
 
-def fold_count(n_rows: int) -> int:
-    """Few rows need nearly all of them in each fit; with many, a third makes no difference."""
-    return 10 if n_rows <= 300 else 5 if n_rows <= 20_000 else 3
+def fold_count(truth: Integers, n_cells: int) -> int:
+    """Few events need nearly all of them in each fit. With many, a third makes little difference.
+
+    A very wide table counts as larger, since each fold costs so much.
+    """
+    size = 2 * (len(truth) - np.bincount(truth).max()) + n_cells / _CELLS_PER_ROW
+    return int(np.clip(round(_FOLDS_TIMES_ROOT_SIZE / size**0.5), 3, 10))
 
 
 def dealt_splits(truth: Integers, groups: Integers, n_folds: int) -> list[Split]:

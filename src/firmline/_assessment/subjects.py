@@ -50,6 +50,7 @@ class Subject(ABC):
     has_probabilities = True
     fits_side_by_side = False
     positive = 1
+    n_cells = 0
 
     def __init__(self, rows: Rows[Any], positions: Integers, n_source_rows: int) -> None:
         self.classes, self.truth, self.weights = rows.classes, rows.labels, rows.counts
@@ -85,8 +86,8 @@ class TableSubject(Subject):
         super().__init__(table.rows, table.positions, table.source.n_rows)
         aim_of(estimator).check(self.classes)
         self.positive = aim_of(estimator).position(self.classes)
-        n_cells = table.encoded.measures.size + table.encoded.indicators.size
-        self.fits_side_by_side = n_cells <= _MOST_CELLS_SIDE_BY_SIDE
+        self.n_cells = table.encoded.measures.size + table.encoded.indicators.size
+        self.fits_side_by_side = self.n_cells <= _MOST_CELLS_SIDE_BY_SIDE
         self._estimator, self._settings, self.table = estimator, settings_of(estimator), table
         self._copies: Integers | None = None
 

@@ -57,8 +57,18 @@ class _Workers:
 
 
 _workers = _Workers()
-# A task that waited for the pool from inside it could wait for ever.
-_in_task = ContextVar("in_task", default=False)
+# Inside a task, the event that is set once its result is no longer wanted.
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+class _AbandonedError(Exception):
+    pass
+
+
+def stop_if_abandoned() -> None:
+    """Long loops call this, since Ctrl-C itself reaches only the main thread."""
+    if (event := _abandoned.get()) is not None and event.is_set():
+        raise _AbandonedError
 
 
 @contextmanager
@@ -76,6 +86,7 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block_rows: int) ->
 
     The blocks do not depend on the number of threads, so neither does a sum of the results.
     """
+    stop_if_abandoned()
     blocks = [slice(start, start + block_rows) for start in range(0, n_rows, block_rows)]
     pool, count = _workers.pool, free_threads()
     if pool is None or count == 1 or len(blocks) < _FEWEST_BLOCKS_TO_SHARE:
@@ -93,7 +104,8 @@ def map_blocks(work: Callable[[slice], Result], n_rows: int, block_rows: int) ->
 
 
 def free_threads() -> int:
-    return 1 if _in_task.get() else _workers.count
+    # A task that waited for the pool from inside it could wait for ever.
+    return _workers.count if _abandoned.get() is None else 1
 
 
 def map_tasks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -101,10 +113,10 @@ def map_tasks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
     pool, count = _workers.pool, min(free_threads(), len(items))
     if pool is None or count < 2:
         return [work(item) for item in items]
-    waiting, results = deque(enumerate(items)), dict[int, Result]()
+    waiting, results, abandoned = deque(enumerate(items)), dict[int, Result](), threading.Event()
 
     def run() -> None:
-        token = _in_task.set(True)
+        token = _abandoned.set(abandoned)
         try:
             while True:
                 try:
@@ -114,11 +126,14 @@ def map_tasks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
                 results[position] = work(item)
         finally:
             waiting.clear()  # After a failure, no other task need start.
-            _in_task.reset(token)
+            _abandoned.reset(token)
 
     others = [pool.submit(run) for _ in range(1, count)]
-    run()
-    for other in others:
-        if not other.cancel():
-            other.result()
+    try:
+        run()
+        for other in others:
+            if not other.cancel():
+                other.result()
+    finally:
+        abandoned.set()
     return [results[position] for position in range(len(items))]

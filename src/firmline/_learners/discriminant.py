@@ -11,7 +11,12 @@ import numpy as np
 from scipy import linalg, sparse
 
 from firmline._base.types import Floats, Integers, Numbers
-from firmline._learners.family import WIDE_SLOPES, Family, heaviest_penalty
+from firmline._learners.family import (
+    WIDE_SLOPES,
+    Family,
+    decades_between_penalties,
+    heaviest_penalty,
+)
 from firmline._matrices.entries import dense
 from firmline._objectives.base import Targets
 from firmline._solvers.folds import Fold, Folds, held_out_scores
@@ -35,7 +40,9 @@ class Discriminant(Family):
         return "discriminant"
 
     def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
-        penalties = 4 * heaviest_penalty(rows) * 10 ** -np.arange(0, 4.1, 0.5)
+        penalties = (
+            4 * heaviest_penalty(rows) * 10 ** -np.arange(0, 4.1, decades_between_penalties(rows))
+        )
 
         def score(fold: Fold) -> Floats:
             models = discriminant_models(
@@ -73,7 +80,7 @@ def discriminant_models(
     centre = means @ shares
     offsets = means - centre[:, None]
     between = offsets**2 @ shares
-    within = np.maximum((X * X).T @ weights - means**2 @ shares, 0)
+    within = np.maximum(_mean_squares(X, weights) - means**2 @ shares, 0)
     noise = within + 0.1 * within.mean() + 1e-9
     gains = np.sqrt(1 + n_observations * between / noise / (targets.n_classes - 1))
     gains /= np.sqrt(np.mean(gains**2))
@@ -103,6 +110,10 @@ def discriminant_models(
     spreads = np.sqrt(np.einsum("i,pik->p", weights, scores**2) / max(targets.width - 1, 1))
     factors = np.where(spreads > 1e-9, _SCORE_SPREAD / np.maximum(spreads, 1e-9), 0)
     return coefs * factors[:, None, None], intercepts * factors[:, None] + targets.prior_scores()
+
+
+def _mean_squares(X: Numbers, weights: Floats) -> Floats:
+    return (X * X).T @ weights if sparse.issparse(X) else np.einsum("i,ij,ij->j", weights, X, X)
 
 
 def _scores(X: Numbers, coefs: Floats, intercepts: Floats) -> Floats:

@@ -125,6 +125,11 @@ def heaviest_penalty(rows: Rows[Numbers]) -> float:
     return float(n_columns / min(n_columns, rows.n_observations) ** 0.5)
 
 
+def decades_between_penalties(rows: Rows[Numbers]) -> float:
+    """Each penalty costs more with every class, so many classes take longer steps."""
+    return float(np.interp(len(rows.classes), (10, 40), (0.5, 1)))
+
+
 def soft_minimum(losses: Sequence[float], temperature: float) -> Floats:
     """Weights that fall by a factor of e for each `temperature` of loss above the least."""
     weights = np.exp((min(losses) - np.array(losses)) / temperature)

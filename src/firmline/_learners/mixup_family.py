@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firmline._base.types import Floats, Numbers
-from firmline._learners.family import Family, heaviest_penalty
+from firmline._learners.family import Family, decades_between_penalties, heaviest_penalty
 from firmline._learners.learner import Design, Features
 from firmline._matrices.coordinates import Coordinates, coordinates_for
 from firmline._objectives.choice import mixup_objective
@@ -26,7 +26,6 @@ from firmline._terms.bends import Bend
 _SOFTMAX_FADE = (200, 300)
 # Above this penalty a path may still turn for the better, as columns of unit variance come free.
 _PATIENT_ABOVE = 0.1
-_NEARBY_PENALTIES = 10 ** np.array([0.5, 0, -0.5, -1])
 _REFIT, _NEARBY, _MOST_NEARBY_STEPS = Stopping(1e-3, 200), Stopping(1e-2, 200), 8
 
 
@@ -40,7 +39,9 @@ class MixupFamily(Family):
 
     def grid(self, rows: Rows[Numbers], *, whole: bool) -> Grid:
         top = heaviest_penalty(rows)
-        decades = np.arange(0, np.log10(100 * top * rows.n_observations), 0.5)
+        decades = np.arange(
+            0, np.log10(100 * top * rows.n_observations), decades_between_penalties(rows)
+        )
         return Grid(top * 10**-decades, 0 if whole else _PATIENT_ABOVE)
 
     def path(self, rows: Rows[Numbers], folds: Folds, *, whole: bool) -> list[Candidate]:
@@ -103,7 +104,7 @@ class BentFamily(MixupFamily):
         return replace(super().design(rows), shapes=shapes)
 
     def grid(self, rows: Rows[Numbers], *, whole: bool) -> Grid:
-        return Grid(self.l2 * _NEARBY_PENALTIES, 0)
+        return Grid(self.l2 * 10 ** np.arange(0.5, -1.1, -decades_between_penalties(rows)), 0)
 
 
 def _coordinates(rows: Rows[Numbers]) -> Coordinates:

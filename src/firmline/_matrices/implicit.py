@@ -1,11 +1,13 @@
 """Large or sparse data, standardised inside each product so that it is never copied or filled."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
 from firmline._base.scratch import scratch
 from firmline._base.threads import map_blocks
-from firmline._base.types import Floats, Integers, Numbers
+from firmline._base.types import Flags, Floats, Integers, Numbers
 from firmline._matrices.base import rows_per_block
 
 # The rows are split into at most this many groups, since each holds a Gram matrix of its own.
@@ -49,9 +51,16 @@ class ImplicitMatrix:
 
     def squared_lengths(self, transform: Floats) -> Floats:
         coef, offset = self._unscaled(transform)
+        if self._is_sparse:
+            is_full, full, rest = self._split
+            of_full, of_rest = coef[is_full], coef[~is_full]
 
         def of_block(block: slice) -> Floats:
-            image = self._rows(block) @ coef + offset
+            if self._is_sparse:
+                image = full[block] @ of_full + rest[block] @ of_rest
+            else:
+                image = self._rows(block) @ coef
+            image += offset
             lengths: Floats = np.einsum("ij,ij->i", image, image)
             return lengths
 
@@ -59,6 +68,12 @@ class ImplicitMatrix:
 
     def take(self, rows: Integers | slice) -> "ImplicitMatrix":
         return ImplicitMatrix(self._X[rows], self._centre, self._factors[:, 0])
+
+    @cached_property
+    def _split(self) -> tuple[Flags, Floats, Numbers]:
+        """Well-filled columns as an array, where their products are far quicker, and the rest."""
+        is_full = np.bincount(self._X.indices, minlength=self._X.shape[1]) > self._X.shape[0] / 4
+        return is_full, self._X[:, is_full].toarray(), self._X[:, ~is_full]
 
     def _rows(self, block: slice) -> Numbers:
         return self._X if block.start == 0 and block.stop >= self.shape[0] else self._X[block]
@@ -88,9 +103,15 @@ class ImplicitMatrix:
         return np.add.reduce(map_blocks(of_group, n_rows, group_rows))
 
     def _sparse_gram(self, row_weights: Floats) -> Floats:
-        weighted = sparse.diags_array(row_weights) @ self._X
+        is_full, full, rest = self._split
+        weighted, inner = full * row_weights[:, None], np.empty((len(is_full), len(is_full)))
+        inner[np.ix_(is_full, is_full)] = full.T @ weighted
+        inner[np.ix_(~is_full, is_full)] = cross = rest.T @ weighted
+        inner[np.ix_(is_full, ~is_full)] = cross.T
+        inner[np.ix_(~is_full, ~is_full)] = (
+            rest.T @ (sparse.diags_array(row_weights) @ rest)
+        ).toarray()
         total, sums = row_weights.sum(), self._X.T @ row_weights
         centred_sums = sums - total * self._centre
-        inner = (self._X.T @ weighted).toarray()
         inner -= np.outer(sums, self._centre) + np.outer(self._centre, centred_sums)
         return np.block([[inner, centred_sums[:, None]], [centred_sums, total]])

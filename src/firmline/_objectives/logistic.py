@@ -1,19 +1,27 @@
 """The plain logistic and softmax losses, and the step from scores to probabilities."""
 
 import numpy as np
-from scipy.special import expit, log_expit
 
-from firmline._base.types import Floats
+from firmline._base.types import Floats, Integers
 from firmline._objectives.base import Loss, Targets
 
 
 def log_probabilities(scores: Floats) -> Floats:
     """One column per class. Finite wherever the scores and their differences are."""
     if scores.shape[1] == 1:
-        return np.hstack([log_expit(-scores), log_expit(scores)])
+        return np.minimum(np.hstack([-scores, scores]), 0) - np.log1p(np.exp(-np.abs(scores)))
     shifted: Floats = scores - scores.max(axis=1, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return shifted
+
+
+def softmax(scores: Floats, labels: Integers) -> tuple[Floats, Floats]:
+    """The probabilities, and the logarithm of each row's own, from one round of exponentials."""
+    values = scores - scores.max(axis=1, keepdims=True)
+    own = values[np.arange(len(values)), labels]
+    totals = np.exp(values, out=values) @ np.ones(values.shape[1])
+    values *= (1 / totals)[:, None]
+    return values, own - np.log(totals)
 
 
 def softmax_curvature(variances: Floats) -> Floats:
@@ -31,7 +39,6 @@ class Logistic:
 
     def __init__(self, targets: Targets) -> None:
         self.targets = targets
-        self._indicators = targets.indicators()
 
     def on(self, targets: Targets) -> "Logistic":
         return Logistic(targets)
@@ -40,18 +47,21 @@ class Logistic:
         weights = self.targets.weights[:, None]
         if self.targets.width == 1:
             # Working from the margin keeps tiny residuals accurate for both classes.
-            signs = 2 * self._indicators - 1
+            signs = 2.0 * self.targets.labels[:, None] - 1
             margins = signs * scores
-            residuals = expit(-margins)
+            odds = np.exp(-np.abs(margins))
+            larger = 1 / (1 + odds)
+            residuals = np.where(margins > 0, odds, 1) * larger
             return Loss(
-                value=-float(np.vdot(weights, log_expit(margins))),
+                value=float(np.vdot(weights, np.log1p(odds) - np.minimum(margins, 0))),
                 gradient=-weights * signs * residuals,
-                curvature=lambda: weights * residuals * expit(margins),
+                curvature=lambda: weights * odds * larger**2,
             )
-        logs = log_probabilities(scores)
-        probabilities = np.exp(logs)
+        probabilities, own_logs = softmax(scores, self.targets.labels)
+        gradient = probabilities * weights
+        gradient[np.arange(len(scores)), self.targets.labels] -= weights[:, 0]
         return Loss(
-            value=-float(np.vdot(weights * self._indicators, logs)),
-            gradient=weights * (probabilities - self._indicators),
+            value=-float(weights[:, 0] @ own_logs),
+            gradient=gradient,
             curvature=lambda: softmax_curvature(weights * probabilities * (1 - probabilities)),
         )

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from firmline._base.types import Floats
-from firmline._objectives.base import Targets
-from firmline._objectives.logistic import Logistic, log_probabilities
+from firmline._objectives.base import Loss, Targets
+from firmline._objectives.logistic import Logistic
 from firmline._solvers.descent import Line, Stopping, newton
 from firmline._solvers.factorise import InverseRoot, invert
 
@@ -70,7 +70,7 @@ class _Point:
     params: Floats
     value: float
     gradient: Floats
-    scores: Floats
+    loss: Loss
 
 
 class _CalibrationProblem:
@@ -101,14 +101,19 @@ class _CalibrationProblem:
         gap = params - self._prior_mean
         gradient = np.append(np.vdot(loss.gradient, self._scores), loss.gradient.sum(axis=0))
         pull = self._precisions * gap
-        return _Point(params, loss.value + float(pull @ gap) / 2, gradient + pull, scores)
+        return _Point(params, loss.value + float(pull @ gap) / 2, gradient + pull, loss)
 
     def _hessian(self, point: _Point) -> Floats:
         """The covariance, under each row's probabilities, of the calibration's features."""
         width = self._scores.shape[1]
-        weights = self._objective.targets.weights[:, None]
-        probabilities = np.exp(log_probabilities(point.scores))[:, -width:]
-        weighted = weights * probabilities
+        targets = self._objective.targets
+        if width == 1:
+            curvature, scores = point.loss.curvature()[:, 0], self._scores[:, 0]
+            cross = curvature @ scores
+            return np.array([[curvature @ scores**2, cross], [cross, curvature.sum()]])
+        weighted = point.loss.gradient.copy()
+        weighted[np.arange(len(weighted)), targets.labels] += targets.weights
+        probabilities = weighted / np.maximum(targets.weights, 1e-300)[:, None]
         mean_scores = (probabilities * self._scores).sum(axis=1, keepdims=True)
         cross = weighted * (self._scores - mean_scores)
         hessian = np.empty((width + 1, width + 1))

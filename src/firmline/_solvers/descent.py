@@ -14,6 +14,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from firmline._base import arguments
+from firmline._base.threads import stop_if_abandoned
 from firmline._base.types import Floats
 
 # Maps a gradient g to H⁻¹g, for the Hessian H or something like it.
@@ -159,6 +160,7 @@ def _decrement(point: Point, step: Floats) -> float:
 
 def _line_search(problem: Problem[AnyPoint], point: AnyPoint, step: Floats) -> AnyPoint | None:
     """Shorten the step until the loss falls enough. None if it never does."""
+    stop_if_abandoned()
     slope = float(np.vdot(point.gradient, step))
     line = problem.along(point, step)
     fraction = line.first_try

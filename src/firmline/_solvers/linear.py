@@ -20,7 +20,7 @@ from firmline._solvers.descent import Inverse, Line
 from firmline._solvers.factorise import InverseRoot, invert
 
 _COUPLING_BLOCK_ROWS = 4096
-_MOST_CHEAP_COLUMNS = 100
+_MOST_CHEAP_COLUMNS, _MOST_CHEAP_CLASSES = 100, 30
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,9 @@ def curvature_sums(matrix: Matrix, curvature: Floats, n_rows: int) -> CurvatureS
     if not can_factorise(matrix):
         return CurvatureSums(totals, np.zeros(0))
     # A matrix for each class halves the iterations, but on wide data costs more than they do.
-    if n_columns > _MOST_CHEAP_COLUMNS and n_rows < 20 * n_columns:
+    # So it does with very many classes.
+    is_wide = n_columns > _MOST_CHEAP_COLUMNS and n_rows < 20 * n_columns
+    if is_wide or len(totals) > _MOST_CHEAP_CLASSES:
         curvature = curvature.mean(axis=1, keepdims=True)
     return CurvatureSums(totals, np.array([matrix.gram(column) for column in curvature.T]))
 

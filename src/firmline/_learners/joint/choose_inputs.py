@@ -16,6 +16,8 @@ from firmline._terms.basis import Basis
 from firmline._terms.inputs import Inputs
 
 _FEWEST_INPUTS, _MOST_INPUTS, _ROWS_PER_INPUT = 100, 1000, 2
+# A level or word in fewer of the rows has too few to show how it interacts, and costs as much.
+_LEAST_SHARE = 0.00401
 # The inputs of every row are held at once.
 _MOST_CELLS = 50_000_000
 # Scaling a column that is rarely set up to unit variance would make much of a few rows.
@@ -32,7 +34,12 @@ class Candidates:
         self._values = side_by_side([*blocks, indicators], as_sparse=as_sparse)
         self._basis, self._targets = basis, sample.targets
         self._moments = column_moments(self._values, sample.targets.weights)
-        self._order = column_order(self._values, sample.targets.weights, sample.labels)
+        order = column_order(self._values, sample.targets.weights, sample.labels)
+        is_common = np.ones(len(order), bool)
+        is_common[len(order) - indicators.shape[1] :] = (
+            indicators != 0
+        ).T @ sample.counts > _LEAST_SHARE * sample.total_count
+        self._order = order[is_common[order]]
         room = min(n_table_rows // _ROWS_PER_INPUT, _MOST_CELLS // n_table_rows)
         self._room = int(np.clip(room, _FEWEST_INPUTS, _MOST_INPUTS))
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from firmline._base.threads import stop_if_abandoned
+
 State = TypeVar("State")
 
 # The least gain in summed log loss, in nats, that counts as progress.
@@ -19,6 +21,7 @@ class Best(Generic[State]):
     nats: float = float("inf")
 
     def goes_on(self, step: int, nats: float, state: State) -> bool:
+        stop_if_abandoned()
         if nats < self.nats - _WORTHWHILE:
             self.state, self.step, self.nats = state, step, nats
         return step < self.step + self.patience

@@ -107,7 +107,7 @@ class Task:
         return Tuner(renamed, _SLOPES)
 
     def members(self, learners: Sequence[JointLearner]) -> tuple[list[Member], list[Note]]:
-        if not self.folds:
+        if not (self.folds and len(self.sight.inputs)):
             return [], []
         fits = map_tasks(lambda learner: learner.learn(self), learners)
         members = [

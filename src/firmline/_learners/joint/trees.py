@@ -56,6 +56,8 @@ class TreeLearner:
             return Note(_NO_LIGHTGBM)
         targets, priors = task.targets, task.targets.prior_scores()
         most_rounds = max(min(_MOST_ROUNDS, _MOST_TREES // targets.width), _ROUNDS_PER_CHECK)
+        if most_rounds < min(2 * _PATIENCE, _MOST_ROUNDS):  # Too few to repay their cost.
+            return None
         settings = self.settings(task, most_rounds)
         whole = _binned(task.sight, task)
         bins = [whole, *(whole if s is task.sight else _binned(s, task) for s in task.fold_sights)]
