@@ -7,7 +7,7 @@ import numpy as np
 from firmline._assessment.portraits import shown_levels
 from firmline._base.types import Flags, Floats, Integers
 from firmline._base.wording import class_name, figure, percent
-from firmline._matrices.entries import dense
+from firmline._matrices.entries import column_of
 from firmline._tables.cells import MEASURED, USED, Cells
 from firmline._tables.columns.dates import days_as_text
 from firmline._tables.schema import Schema
@@ -85,7 +85,7 @@ def _described(model: TableModel) -> list[str]:
 
 
 def _values(cells: Cells, name: str) -> Floats:
-    return dense(cells.measures[:, [cells.types.of(*MEASURED).index(name)]])[:, 0]
+    return column_of(cells.measures, cells.types.of(*MEASURED).index(name))
 
 
 def _measure_lines(

@@ -9,7 +9,7 @@ from scipy import special
 from firmline._assessment.findings import Finding
 from firmline._base.types import Floats, Integers
 from firmline._base.wording import class_name, counted, figure, percent, quoted
-from firmline._matrices.entries import dense, gap_flags
+from firmline._matrices.entries import column_of, dense, gap_flags
 from firmline._tables.cells import MEASURED, USED, Cells
 from firmline._tables.prepared import PreparedTable
 from firmline._terms.model import TableModel, column_shares
@@ -54,7 +54,7 @@ def column_findings(table: PreparedTable, model: TableModel) -> list[Finding]:
 
 
 def _values(table: PreparedTable, name: str) -> Floats:
-    return dense(table.encoded.measures[:, [table.schema.of(*MEASURED).index(name)]])[:, 0]
+    return column_of(table.encoded.measures, table.schema.of(*MEASURED).index(name))
 
 
 def _not_a_measurement(name: str, values: Floats, truth: Integers) -> list[Finding]:

@@ -10,7 +10,7 @@ from firmline._assessment.separation import Separation
 from firmline._base.types import Floats, Integers
 from firmline._base.wording import counted, listed, quoted
 from firmline._matrices.distinct import distinct_rows
-from firmline._matrices.entries import dense, side_by_side
+from firmline._matrices.entries import column_of, side_by_side
 from firmline._tables.cells import MEASURED
 from firmline._tables.prepared import PreparedTable
 from firmline._tables.schema import Encoded, Schema
@@ -52,7 +52,7 @@ def leaks(
         if name in schema.vocabularies:
             continue
         if name in measures:
-            values = dense(encoded.measures[:, [measures.index(name)]])[:, 0]
+            values = column_of(encoded.measures, measures.index(name))
         else:
             indicators = encoded.indicators[:, schema.indicator_slices()[name]]
             values = indicators @ np.arange(1, indicators.shape[1] + 1)

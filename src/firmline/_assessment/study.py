@@ -33,7 +33,7 @@ from firmline._base.threads import row_threads
 from firmline._estimators.base import decision_of
 from firmline._estimators.firm import FirmClassifier, holding, settings_of
 from firmline._learners.table_fit import fit_table
-from firmline._matrices.entries import dense
+from firmline._matrices.entries import column_of
 from firmline._tables.cells import MEASURED, USED
 from firmline._tables.prepared import PreparedTable
 from firmline._tables.side_columns import Measured
@@ -172,7 +172,7 @@ def _run_fits(
 def _date_columns(table: PreparedTable) -> list[Measured]:
     measures, found = table.schema.of(*MEASURED), []
     for name in table.schema.of("date"):
-        days = dense(table.encoded.measures[:, [measures.index(name)]])[:, 0]
+        days = column_of(table.encoded.measures, measures.index(name))
         known = days[~np.isnan(days)]
         if len(known) >= max(_FEWEST_DATED_ROWS, len(days) / 2) and np.ptp(known) > 0:
             found.append(Measured(name, days, True, []))

@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state
 
 from firmline._base.errors import InputError, refusals_as_input_errors
 from firmline._base.types import Floats
@@ -46,6 +45,8 @@ def count(name: str, value: Any, least: int = 1) -> int:
 def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.broadcast_to(1.0, n_rows)
+    from sklearn.utils import check_array  # Prediction uses this module, and must start quickly.
+
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     with refusals_as_input_errors():
@@ -70,6 +71,8 @@ def seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     if random_state is None or isinstance(random_state, np.random.RandomState):
+        from sklearn.utils import check_random_state
+
         return int(check_random_state(random_state).randint(2**31 - 1))
     return count("random_state", random_state, least=0)
 

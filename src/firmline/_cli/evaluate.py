@@ -10,8 +10,7 @@ from firmline._base.wording import counted
 from firmline._cli.console import complain, progress, say_fields
 from firmline._cli.inputs import file_reading, read_file, require_writable
 from firmline._cli.options import EvaluateOptions, FileOptions
-from firmline._estimators.base import decision_of, model_of
-from firmline._formats.model_file import load
+from firmline._formats.model_file import read_model
 from firmline._report import measures
 from firmline._report.context import file_context
 from firmline._report.verdict import verdict
@@ -25,14 +24,13 @@ from firmline._workflow.new_table import needed_names
 def run_evaluate(model_path: Path, file: FileOptions, options: EvaluateOptions) -> None:
     if options.report is not None:
         require_writable(options.report, *files_named(file.path), model_path)
-    estimator = load(model_path)
-    model = model_of(estimator)
+    model, decision = read_model(model_path)
     target = options.target or (model.target if isinstance(model, TableModel) else None)
     table = read_file(file, [*needed_names(model), *filter(None, [target])])
     with progress("Predicting"):
         found = evaluate_file(
             model,
-            decision_of(estimator),
+            decision,
             table,
             file_reading(file),
             file_context(name_of(file.path), table),

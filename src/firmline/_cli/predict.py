@@ -12,8 +12,7 @@ from firmline._base.wording import listed
 from firmline._cli.console import complain, progress
 from firmline._cli.inputs import file_hints, file_reading, require_writable
 from firmline._cli.options import FileOptions
-from firmline._estimators.base import decision_of, model_of
-from firmline._formats.model_file import load
+from firmline._formats.model_file import read_model
 from firmline._formats.predictions import write_frames
 from firmline._tables.files.opening import open_batches
 from firmline._tables.files.several import files_named
@@ -29,11 +28,10 @@ def run_predict(
 ) -> None:
     if output is not None:
         require_writable(output, *files_named(file.path), model_path)
-    estimator = load(model_path)
-    model = model_of(estimator)
+    model, decision = read_model(model_path)
     if strict:
         require_table_model(model, "--strict")
-    predictor = Predictor(model, decision_of(estimator), file_reading(file), extras)
+    predictor = Predictor(model, decision, file_reading(file), extras)
     for_terminal = output is None and sys.stdout.isatty()
     with ExitStack() as stack:
         if not for_terminal:

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,7 +13,11 @@ from firmline._base.atomic import replacing
 from firmline._base.errors import InputError
 from firmline._base.wording import quoted
 from firmline._formats import version1, version2
-from firmline._formats.saved_model import describe, rebuild
+from firmline._formats.saved_formula import rebuild_with_decision
+from firmline._terms.decision import Decision
+from firmline._terms.model import Model
+
+Built = TypeVar("Built")
 
 FORMAT_VERSION = 2
 _FORMAT_NAME = "firmline model"
@@ -41,13 +47,24 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is not a model, is damaged, or comes from a newer firmline.
     """
+    return _opened(path, parse_model)
+
+
+def read_model(path: Path) -> tuple[Model, Decision]:
+    """As `load`, but quicker to start, since it makes no estimator."""
+    return _opened(path, partial(_parsed, build=rebuild_with_decision))
+
+
+def _opened(path: str | os.PathLike[str], parse: Callable[[bytes], Built]) -> Built:
     try:
-        return parse_model(Path(path).read_bytes())
+        return parse(Path(path).read_bytes())
     except InputError as error:
         raise InputError(f"{os.fspath(path)} {error}") from None
 
 
 def model_document(model: Any) -> bytes:
+    from firmline._formats.saved_model import describe
+
     content = msgspec.to_builtins(describe(model))
     document = {
         "format": _FORMAT_NAME,
@@ -59,6 +76,12 @@ def model_document(model: Any) -> bytes:
 
 
 def parse_model(data: bytes) -> Any:
+    from firmline._formats.saved_model import rebuild
+
+    return _parsed(data, rebuild)
+
+
+def _parsed(data: bytes, build: Callable[[version2.Model], Built]) -> Built:
     """The message of any error reads on from the file's name."""
     try:
         document = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
@@ -81,7 +104,7 @@ def parse_model(data: bytes) -> Any:
     try:
         content = document.get("model")
         content = version1.upgraded(content) if version == 1 else content
-        model = rebuild(msgspec.convert(content, version2.Model))
+        model = build(msgspec.convert(content, version2.Model))
     except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"is damaged: {str(error).rstrip('.')[:200]}.") from None
     if document.get("checksum") != checksum(document["model"]):

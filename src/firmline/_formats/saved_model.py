@@ -13,7 +13,8 @@ from firmline._estimators.laplace import BaLaBoostClassifier, RobuCoPClassifier
 from firmline._estimators.masking import MaskMixupClassifier
 from firmline._estimators.mixup import MixupClassifier
 from firmline._formats import version2 as saved
-from firmline._formats.saved_table import describe_table, rebuild_table
+from firmline._formats.saved_formula import rebuild_model
+from firmline._formats.saved_table import describe_table
 from firmline._formats.version2 import Scalar
 from firmline._objectives.mixing import Mixing, mixing_from_nodes
 from firmline._terms.model import TableModel
@@ -56,19 +57,15 @@ def describe(estimator: Any) -> saved.Model:
 def rebuild(model: saved.Model) -> ScoreClassifier:
     """Raises ValueError or TypeError if the parts do not fit together."""
     estimator, fitted = _construct(model.estimator, model.parameters), model.fitted
-    classes = _classes(model.classes)
-    if model.feature_names is not None and len(model.feature_names) != model.n_features:
-        raise InputError("the number of column names is wrong")
-    if isinstance(fitted, saved.Table) and isinstance(estimator, FirmClassifier):
+    rebuilt = rebuild_model(model)
+    if isinstance(rebuilt, TableModel) and isinstance(estimator, FirmClassifier):
         settings_of(estimator)
-        return holding(estimator, rebuild_table(model, fitted, classes))
-    if not (isinstance(fitted, saved.Linear) and isinstance(estimator, LinearClassifier)):
-        raise InputError("the fitted values belong to another kind of estimator")
+        return holding(estimator, rebuilt)
+    assert isinstance(fitted, saved.Linear)
+    assert isinstance(estimator, LinearClassifier)
     describe_columns(estimator, model.n_features, model.feature_names)
-    estimator.classes_ = classes
+    estimator.classes_ = rebuilt.classes
     estimator.coef_, estimator.intercept_ = np.array(fitted.coef), np.array(fitted.intercept)
-    line = model_of(estimator)
-    line.formula.require_fit(model.n_features, 0, line.width)
     arrays = {name: _array(values) for name, values in fitted.arrays.items()}
     for name, value in {**fitted.attributes, **arrays}.items():
         if not _is_own_attribute(name):
@@ -82,13 +79,6 @@ def describe_classes(classes: np.ndarray) -> saved.Classes:
         raise TypeError(f"Labels of type {classes.dtype} cannot be saved; use text or numbers.")
     name = "str" if classes.dtype.kind == "U" else classes.dtype.name
     return saved.Classes([_plain(label) for label in classes], name)
-
-
-def _classes(described: saved.Classes) -> np.ndarray:
-    classes, values = np.array(described.values, dtype=described.dtype), described.values
-    if classes.tolist() != values or not 2 <= len(set(values)) == len(classes):
-        raise InputError("the classes must be two or more distinct labels of one type")
-    return classes
 
 
 def _array(values: list[Any]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from firmline._base.types import Floats, Integers
 from firmline._learners.blend import Blend
 from firmline._learners.knots import fine_knots
-from firmline._matrices.entries import dense
+from firmline._matrices.entries import column_of
 from firmline._matrices.moments import column_moments
 from firmline._solvers.rows import Rows
 from firmline._tables.cells import MEASURED, USED
@@ -116,7 +116,7 @@ def _averages(
         )
         if name in measures:
             measure = measures.index(name)
-            values = dense(encoded.measures[:, [measure]])[:, 0]
+            values = column_of(encoded.measures, measure)
             knots = np.union1d(
                 fine_knots(values, counts, _AVERAGE_KNOTS)[0], schema.ranges[measure]
             )

@@ -56,8 +56,23 @@ class Design:
 
     def in_blocks(self, encoded: Encoded) -> Numbers:
         """The same, without holding all of the expanded columns."""
-        blocks = row_blocks(encoded.measures)
-        return stacked(*(self.of(Features(encoded[rows], self.basis)) for rows in blocks))
+        n_functions, view = len(self.basis.measure_of_function()), sparse.csr_array(self.view)
+        measures, indicators = encoded.measures, encoded.indicators
+        if sparse.issparse(measures) or indicators.shape[1] > _MOST_DENSE_INDICATORS:
+            return stacked(
+                *(self.of(Features(encoded[rows], self.basis)) for rows in row_blocks(measures))
+            )
+        of_measures, of_indicators = self.basis.times(view[:n_functions]), view[n_functions:]
+        columns = np.empty(
+            (len(encoded), view.shape[1] + sum(len(shape.gap) for shape in self.shapes)), order="F"
+        )
+        for rows in row_blocks(measures):
+            own = of_measures(measures[rows])
+            if indicators.shape[1]:
+                own += (indicators[rows] @ of_indicators).toarray()
+            curves = [shape.at(measures[rows, shape.measure]) for shape in self.shapes]
+            np.concatenate([own, *curves], axis=1, out=columns[rows])
+        return columns
 
     def formula(self, coef: Floats, intercept: Floats) -> Formula:
         ends = np.cumsum([self.view.shape[1], *(len(shape.gap) for shape in self.shapes)])

@@ -55,7 +55,9 @@ class MixupFamily(Family):
     def params(self, rows: Rows[Numbers], l2: float, parts: RowsInParts | None = None) -> Floats:
         if parts is not None:
             in_parts = ProblemInParts(parts, rows, self._mixing(rows), l2, intercept=True)
-            return np.vstack(in_parts.coordinates.model(in_parts.solve(_REFIT).params))
+            return np.vstack(
+                in_parts.coordinates.model(in_parts.solve(replace(_REFIT, anticipates=True)).params)
+            )
         coordinates = _coordinates(rows)
         objective = mixup_objective(rows.targets, self._mixing(rows), rough=True)
         problem = LinearProblem(coordinates.matrix, objective, l2 * coordinates.penalty)

@@ -17,7 +17,7 @@ from firmline._base.wording import listed, quoted
 from firmline._learners.curves import CurveBlend, Ingredient
 from firmline._learners.knots import borders, fine_knots
 from firmline._learners.learner import Features, Refit
-from firmline._matrices.entries import dense, map_entries
+from firmline._matrices.entries import column_of, map_entries
 from firmline._solvers.rows import Rows
 from firmline._solvers.tuning import Tuner
 from firmline._tables.cells import MEASURED
@@ -123,7 +123,7 @@ def _projected(
         if curve.is_straight:
             lost += [measure] * bool(directions[measure] * curve.pieces[0, 1, 0] < 0)
             continue
-        values, weights = dense(rows.X.measures[:, [measure]])[:, 0], rows.targets.weights
+        values, weights = column_of(rows.X.measures, measure), rows.targets.weights
         is_known = ~np.isnan(values)
         knots = np.union1d(
             fine_knots(values, weights, _KNOTS)[0],

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 
 # Indexes an array of one value per column, so that it lines up with the entries.
@@ -26,6 +26,10 @@ def map_entries(X: Numbers, function: EntryMap) -> Numbers:
 def gap_flags(X: Numbers) -> Numbers:
     """1 where an entry is a gap, and 0 elsewhere."""
     return map_entries(X, lambda entries, _: 1.0 * np.isnan(entries))
+
+
+def column_of(X: Numbers, column: int) -> Floats:
+    return X[:, [column]].toarray()[:, 0] if sparse.issparse(X) else X[:, column]
 
 
 def dense(X: Numbers) -> Floats:

@@ -5,8 +5,8 @@ Choosing rows by them gives the same choice however the rows are ordered, stored
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from firmline._base.lazy import sparse
 from firmline._base.scratch import scratch
 from firmline._base.threads import map_blocks
 from firmline._base.types import Floats, Integers, Numbers

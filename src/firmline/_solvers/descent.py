@@ -21,7 +21,7 @@ from firmline._base.types import Floats
 Inverse = Callable[[Floats], Floats]
 
 _REMEMBERED_STEPS = 20
-_SHORT_STEP = 3e-3
+_SHORT_STEP, _NEAR = 3e-3, 0.1
 
 
 class Point(Protocol):
@@ -49,8 +49,11 @@ class Problem(Protocol[AnyPoint]):
 
 @dataclass(frozen=True)
 class Stopping:
+    """If it `anticipates`, Newton's method takes a last step without confirming it."""
+
     tol: float
     max_iter: int
+    anticipates: bool = False
 
     @classmethod
     def as_asked(cls, tol: object, max_iter: object) -> "Stopping":
@@ -81,8 +84,10 @@ def newton(
         if step is None or _decrement(point, step) > stopping.tol:
             inverse = inverse_at(point)
             step = -inverse(point.gradient)
-        decrement = _decrement(point, step)
-        if decrement <= stopping.tol:
+        previous, decrement = decrement, _decrement(point, step)
+        # Near the minimum each step squares the decrement. Ten is a margin for error.
+        is_near = stopping.anticipates and 10 * decrement < previous < _NEAR
+        if decrement * (10 * (decrement / previous) ** 2 if is_near else 1) <= stopping.tol:
             return Solution(point.params + step, point, iteration, converged=True)
         following = _line_search(problem, point, step)
         if following is None:

@@ -5,14 +5,14 @@ bounded, so no value, however wild, can move a prediction far. Each is measured 
 at 0, which keeps sparse data sparse.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.entries import (
     ALL_COLUMNS,
@@ -24,7 +24,10 @@ from firmline._matrices.entries import (
 )
 
 N_KNOTS = 11
-_BLOCK_VALUES = 2**20
+# A block stays in the cache, but a wide one needs some rows to repay the work on its columns.
+_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 2**17, 32
+# From here, a call for each column costs less than a pass over them all for each knot.
+_FEWEST_ROWS_BY_COLUMN = 400
 
 
 @dataclass(frozen=True)
@@ -80,18 +83,39 @@ class Basis:
         ranked = [] if self.straight else every
         return np.array(every + self.curved + ranked + self.curved + self.gapped, dtype=int)
 
-    def expand(self, values: Numbers) -> Numbers:
-        scores = map_entries(values, self.scores)
-        blocks = [scores]
-        if not self.straight:
-            ranks = map_entries(values, self.ranks)
-            blocks += [scores[:, self.curved] ** 2, ranks, ranks[:, self.curved] ** 2]
+    def expand(self, values: Numbers, *, scores: bool = True, ranks: bool = True) -> Numbers:
+        """Scores or ranks that are not asked for are left out, and so are their squares."""
+        blocks = []
+        for is_wanted, function in (
+            (scores, self.scores),
+            (ranks and not self.straight, self.ranks),
+        ):
+            if is_wanted:
+                blocks += [own := map_entries(values, function), own[:, self.curved] ** 2]
         blocks.append(gap_flags(values[:, self.gapped]))
         return side_by_side(blocks, as_sparse=sparse.issparse(values))
 
-    def expand_times(self, values: Numbers, matrix: Numbers) -> Numbers:
-        """expand(values) @ matrix, without holding all of the expansion."""
-        return stacked(*(self.expand(values[rows]) @ matrix for rows in row_blocks(values)))
+    def times(self, matrix: Numbers) -> Callable[[Numbers], Numbers]:
+        """Gives expand(values) @ matrix, without the functions that the matrix has no use for."""
+        layout, is_used = self.layout(), abs(matrix) @ np.ones(matrix.shape[1]) > 0
+        of_scores, of_ranks = (
+            np.r_[layout.scores, layout.score_squares],
+            np.r_[layout.ranks, layout.rank_squares],
+        )
+        scores, ranks = bool(is_used[of_scores].any()), bool(is_used[of_ranks].any())
+        kept = np.r_[
+            of_scores[: None if scores else 0], of_ranks[: None if ranks else 0], layout.gaps
+        ]
+        return partial(self._product, matrix[kept], scores, ranks)
+
+    def _product(self, matrix: Numbers, scores: bool, ranks: bool, values: Numbers) -> Numbers:
+        blocks = (
+            values[rows] if sparse.issparse(values) else np.asfortranarray(values[rows])
+            for rows in row_blocks(values)
+        )
+        return stacked(
+            *(self.expand(block, scores=scores, ranks=ranks) @ matrix for block in blocks)
+        )
 
     @property
     def medians(self) -> Floats:
@@ -108,29 +132,44 @@ class Basis:
         slopes = _rises(widths > 0) / np.where(widths > 0, widths, 1)
         return list(zip(self.knots, widths, slopes, strict=False))
 
+    @cached_property
+    def _rank_heights(self) -> Floats:
+        rises = _rises(np.diff(self.knots, axis=0) > 0)
+        return np.pad(rises.cumsum(axis=0), ((1, 0), (0, 0)))
+
     def scores(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
         entries = self._filled(entries, columns)
         if self.straight:
             entries = np.clip(entries, *self.straight_range(columns))
         with np.errstate(over="ignore"):
-            scores = (entries - self.medians[columns]) / self.spreads[columns]
-        scores = np.clip(scores, -self.hard_limit, self.hard_limit)
+            scores = entries - self.medians[columns]
+            scores /= self.spreads[columns]
+        np.clip(scores, -self.hard_limit, self.hard_limit, out=scores)
         return scores if self.straight else softly_clipped(scores, self.soft_limit)
 
     def ranks(self, entries: Floats, columns: Columns = ALL_COLUMNS) -> Floats:
         """Straight between the knots, and level beyond them."""
         entries = self._filled(entries, columns)
+        if entries.ndim == 2 and len(entries) >= _FEWEST_ROWS_BY_COLUMN:
+            knots, heights = self.knots[:, columns].T, self._rank_heights[:, columns].T
+            return (
+                np.array(list(map(np.interp, entries.T, knots, heights))).reshape(entries.T.shape).T
+            )
         ranks = np.zeros_like(entries)
         for start, width, slope in self.rank_steps:
             ranks += slope[columns] * np.clip(entries - start[columns], 0, width[columns])
         return ranks
 
     def _filled(self, entries: Floats, columns: Columns) -> Floats:
-        return np.where(np.isnan(entries), self.medians[columns], entries)
+        is_gap = np.isnan(entries)
+        return np.where(is_gap, self.medians[columns], entries) if is_gap.any() else entries
 
 
 def softly_clipped(scores: Floats, limit: float) -> Floats:
-    return scores / np.sqrt(1 + (scores / limit) ** 2)
+    sizes = scores / limit
+    sizes *= sizes
+    sizes += 1
+    return np.divide(scores, np.sqrt(sizes, out=sizes), out=sizes)
 
 
 def _rises(is_wide: np.ndarray) -> Floats:
@@ -146,5 +185,11 @@ def _rises(is_wide: np.ndarray) -> Floats:
 
 def row_blocks(values: Numbers) -> Iterator[slice]:
     n_rows = values.shape[0]
-    step = max(1, _BLOCK_VALUES * n_rows // max(values.size + 16 * n_rows, 1))
+    step = max(
+        _FEWEST_BLOCK_ROWS,
+        _BLOCK_VALUES
+        * (1 + 7 * sparse.issparse(values))
+        * n_rows
+        // max(values.size + 16 * n_rows, 1),
+    )
     return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -1,14 +1,15 @@
 """Curves of any shape, each drawn straight between its own knots and level beyond them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Numbers
-from firmline._matrices.entries import dense
+from firmline._matrices.entries import column_of
 from firmline._tables.schema import Encoded
 from firmline._terms.formula import Term
 
@@ -29,17 +30,25 @@ class Bend:
             raise InputError("a curve's heights do not match its knots")
 
     def at(self, values: Floats) -> Floats:
+        is_gap = np.isnan(values)
+        if len(self.gap) == 1 and self._is_gentle:
+            return np.where(is_gap, self.gap, np.interp(values, self.knots, self.heights[:, 0]))[
+                :, None
+            ]
         # Places among the knots are safe to interpolate, however close two knots are.
         places = np.interp(values, self.knots, np.arange(len(self.knots)))
-        is_gap = np.isnan(values)
         below = np.where(is_gap, 0, places).astype(int)
         rises = np.diff(self.heights, axis=0, append=self.heights[-1:])
         heights = self.heights[below] + (places - below)[:, None] * rises[below]
         heights[is_gap] = self.gap
         return heights
 
+    @cached_property
+    def _is_gentle(self) -> bool:
+        return bool((np.diff(self.knots) > 1e-200).all())
+
     def of(self, encoded: Encoded) -> Floats:
-        return self.at(dense(encoded.measures[:, [self.measure]])[:, 0])
+        return self.at(column_of(encoded.measures, self.measure))
 
     def through_zero(self) -> Self:
         """Moved to be 0 at 0, as every additive term is."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
-from scipy import sparse
 
+from firmline._base.lazy import sparse
 from firmline._base.threads import map_blocks
 from firmline._base.types import Floats, Numbers
 from firmline._tables.schema import Encoded

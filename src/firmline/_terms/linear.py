@@ -1,11 +1,13 @@
 """The terms that are a matrix of coefficients: on numbers, on their curves, or on indicators."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Numbers
 from firmline._tables.schema import Encoded
 from firmline._terms.basis import Basis
@@ -58,12 +60,16 @@ class Curves(_Coefficients):
 
     basis: Basis
 
+    @cached_property
+    def _product(self) -> Callable[[Numbers], Floats]:
+        return self.basis.times(self.coef)
+
     def scores(self, encoded: Encoded) -> Floats:
-        return self.basis.expand_times(encoded.measures, self.coef)
+        return self._product(encoded.measures)
 
     def shares(self, encoded: Encoded, owners: Numbers) -> list[Numbers]:
         by_column = self._by_column(owners[self.basis.measure_of_function()])
-        return [self.basis.expand_times(encoded.measures, own) for own in by_column]
+        return [self.basis.times(own)(encoded.measures) for own in by_column]
 
     def joined(self, other: Term) -> Self | None:
         has_same_basis = isinstance(other, Curves) and other.basis is self.basis

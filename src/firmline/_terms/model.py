@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.notes import Note
 from firmline._base.types import Floats, Numbers
 from firmline._matrices.entries import dense

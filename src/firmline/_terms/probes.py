@@ -4,8 +4,8 @@ Every other column is 0, where its curve is too.
 """
 
 import numpy as np
-from scipy import sparse
 
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.entries import stacked
 from firmline._tables.cells import MEASURED

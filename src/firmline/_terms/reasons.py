@@ -4,7 +4,7 @@ import numpy as np
 
 from firmline._base.types import Floats
 from firmline._base.wording import class_name, figure, listed
-from firmline._matrices.entries import dense
+from firmline._matrices.entries import column_of
 from firmline._tables.cells import MEASURED, USED, Cells
 from firmline._tables.columns.dates import days_as_text
 from firmline._terms.decision import Decision
@@ -57,7 +57,7 @@ def _facts(model: TableModel, name: str, cells: Cells, directions: Floats) -> li
         return [f"{name} is {column.tidied[code] or 'missing'}" for code in column.codes]
     if name in schema.vocabularies:
         return [f"{name} has {words}" for words in _telling_words(model, name, cells, directions)]
-    values = dense(cells.measures[:, [schema.of(*MEASURED).index(name)]])[:, 0].tolist()
+    values = column_of(cells.measures, schema.of(*MEASURED).index(name)).tolist()
     show = days_as_text if name in schema.day_first else figure
     unit = "%" if name in schema.percentages else f" {schema.units.get(name, '')}".rstrip()
     return [f"{name} is {'missing' if v != v else show(v) + unit}" for v in values]

@@ -11,9 +11,9 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 
 Part = TypeVar("Part")

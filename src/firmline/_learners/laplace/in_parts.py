@@ -1,5 +1,6 @@
 """RobuCoP on a table in parts. Each point takes one pass, which also brings its curvature."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class RobuCoPInParts:
         self, table: RowsInParts, scaling: Scaling, stopping: Stopping, *, gibbs: bool
     ) -> None:
         self._parts = table.parts.map(partial(_unit_rows, scaling))
-        self._stopping, self._gibbs = stopping, gibbs
+        self._stopping, self._gibbs = replace(stopping, anticipates=True), gibbs
 
     def finish(
         self, start: Posterior, class_signs: Floats, class_costs: Floats, total_cost: float

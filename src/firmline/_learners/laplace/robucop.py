@@ -96,13 +96,17 @@ class RobuCoPPoint:
     curvature: Callable[[], Curvature]
 
 
+def _best_scale(mean: Floats) -> float:
+    return 1 / float(np.mean(np.abs(mean) + np.exp(-np.abs(mean))))
+
+
 class RobuCoPProblem:
     def __init__(self, terms: Terms, total_cost: float, *, gibbs: bool) -> None:
         self._terms, self._kl_weight, self._gibbs = terms, 1 / total_cost, gibbs
 
     def at(self, mean: Floats) -> RobuCoPPoint:
         value, gradient, curvature = self._terms(mean, self._gibbs)
-        scale = 1 / float(np.mean(np.abs(mean) + np.exp(-np.abs(mean))))
+        scale = _best_scale(mean)
         shrinkage = -np.sign(mean) * np.expm1(-np.abs(mean))
         value -= self._kl_weight * len(mean) * float(np.log(scale))
         return RobuCoPPoint(
@@ -143,8 +147,8 @@ def robucop_posterior(
     mean, n_iter = start, 0
     for stage in (False, True) if gibbs else (False,):
         solution = RobuCoPProblem(terms, total_cost, gibbs=stage).solve(mean, stopping)
-        mean, n_iter = solution.point.params, n_iter + solution.n_iter
-    scale = solution.point.scale
+        mean, n_iter = solution.params, n_iter + solution.n_iter
+    scale = _best_scale(mean)
     return Posterior(scale * mean, np.full(len(mean), scale), n_iter, solution.converged)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from firmline._base.scratch import scratch
 from firmline._base.threads import map_blocks
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._learners.laplace.sums import CONTOUR_ANGLE
@@ -94,8 +95,9 @@ def _weigh(X: Numbers, lengths: Floats) -> _Block:
     # The elementary symmetric polynomials of a group are the coefficients of its product.
     coefficients = np.zeros((_GROUP + 1, len(squares)))
     coefficients[0] = 1
-    for position, square in enumerate(squares.T):
-        coefficients[1 : position + 2] += square * coefficients[: position + 1]
+    terms = scratch((_GROUP, len(squares)))
+    for done, square in enumerate(np.ascontiguousarray(squares.T), 1):
+        coefficients[1 : done + 1] += np.multiply(square, coefficients[:done], out=terms[:done])
     coefficients = np.ascontiguousarray(coefficients.T)
 
     near = _node_weights(coefficients, counts, slice(0, _NEAR_NODES))
@@ -128,14 +130,22 @@ def _grouped_squares(X: Numbers, lengths: Floats) -> tuple[Floats, Integers]:
 
 
 def _node_weights(coefficients: Floats, counts: Integers, nodes: slice) -> Complexes:
-    powers = (-(_NODES[nodes] ** 2)) ** np.arange(_GROUP + 1)[:, None]
-    factors = (coefficients @ powers.view(float)).view(complex)
+    powers = ((-(_NODES[nodes] ** 2)) ** np.arange(_GROUP + 1)[:, None]).view(float)
     with np.errstate(all="ignore"):
-        if counts.min() == counts.max():  # Several times as fast as the general form.
-            products = factors.reshape(len(counts), counts[0], -1).prod(axis=1)
+        if counts.min() == counts.max() <= len(counts):  # A group at a time stays in the cache.
+            first, *others = coefficients.reshape(len(counts), counts[0], -1).transpose(1, 0, 2)
+            products, factors = (
+                (first @ powers).view(complex),
+                scratch((len(counts), powers.shape[1])),
+            )
+            for group in others:
+                products *= np.matmul(group, powers, out=factors).view(complex)
         else:
-            products = np.multiply.reduceat(factors, np.cumsum(counts) - counts)
-        weights = (_STEP / np.pi * np.cos(_ANGLES[nodes])) / products
+            products = np.multiply.reduceat(
+                (coefficients @ powers).view(complex), np.cumsum(counts) - counts
+            )
+        weights = np.reciprocal(products, out=products)
+        weights *= _STEP / np.pi * np.cos(_ANGLES[nodes])
     weights[~np.isfinite(weights)] = 0  # The product overflowed, so its inverse is nothing.
     return weights
 
