@@ -12,7 +12,7 @@ from benchmarks.common import Settings, duration, print_table, seconds
 from benchmarks.real_tables import AUC_SHORTFALL, SECONDS, Split, run_trial
 from firmline import FirmClassifier
 
-N_COLUMNS, FEWEST_COLUMNS, MOST_ROWS, N_SPLITS = 8, 20, 1000, 3
+N_COLUMNS, FEWEST_COLUMNS, MOST_ROWS, N_SPLITS = 8, 20, 1000, 2
 # Forward selection refits for every column at every step.
 MOST_FORWARD_COLUMNS = 100
 

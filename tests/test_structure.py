@@ -1,10 +1,16 @@
 """Rules of the source that import-linter cannot see."""
 
 import ast
+import threading
+import time
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+from threadpoolctl import threadpool_limits
+
 import firmline
+from firmline._base.threads import map_tasks, row_threads, stop_if_abandoned
 
 SOURCE = Path(firmline.__file__).parent
 TREES = {
@@ -45,3 +51,21 @@ def test_only_the_outermost_calls_touch_warnings():
         if isinstance(node.value, ast.Name) and node.value.id == "warnings"
     }
     assert uses == {("_base/notes.py", "warn"), ("_cli/reproduce.py", "filterwarnings")}
+
+
+def test_a_failure_stops_the_tasks_beside_it():
+    def work(seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            stop_if_abandoned()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        finished.append(seconds)
+
+    def by_thread(_):
+        work(0.1 if threading.current_thread() is threading.main_thread() else 20)
+
+    finished = []
+    with threadpool_limits(2), pytest.raises(KeyboardInterrupt), row_threads():
+        map_tasks(by_thread, [0, 1])
+    assert finished == []

@@ -157,9 +157,9 @@ def test_few_unit_length_embeddings_get_confident_probabilities():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_many_rows_are_tuned_on_a_sample_and_finished_on_all(monkeypatch, n_classes):
     X, y = blobs(3000, 5, n_classes, gap=0.6)
-    whole = FirmClassifier().fit(X, y)
+    whole = FirmClassifier(interactions=False).fit(X, y)
     monkeypatch.setattr(blend, "MOST_TUNING_ROWS", 300)
-    sampled = FirmClassifier().fit(X, y)
+    sampled = FirmClassifier(interactions=False).fit(X, y)
     assert "sample" in sampled.explain().reason
     assert np.abs(sampled.predict_proba(X) - whole.predict_proba(X)).mean() < 0.025
 
