@@ -155,14 +155,14 @@ LIBSVM = "+1 1:0.5 3:2 # one\n\n-1\n-1 qid:4 2:1e3\n"
 def test_arff():
     found = read(ARFF)
     assert found.frame.rows() == [
-        ("1.5", "it's, ok", "yes"),
-        ("?", "b", "no, not"),
-        ("0", "c d", "no, not"),
+        (1.5, "it's, ok", "yes"),
+        (None, "b", "no, not"),
+        (0, "c d", "no, not"),
     ]
-    assert (found.lines.tolist(), found.target, found.categories) == (
+    assert (found.lines.tolist(), found.target, found.kinds) == (
         [7, 8, 9],
         "class",
-        ("class",),
+        {"class": "category"},
     )
 
 

@@ -10,7 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-_FLAGS = {"decimal": "--decimal point or comma", "day_first": "--dates day-first or month-first"}
+_FLAGS = {
+    "decimal": "--decimal point or comma",
+    "day_first": "--dates day-first or month-first",
+    "column_types": "--type COLUMN=TYPE",
+}
 
 
 class TableWarning(UserWarning):

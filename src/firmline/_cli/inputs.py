@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from firmline._base.atomic import is_read_only
 from firmline._base.errors import InputError
 from firmline._base.wording import quoted
 from firmline._cli.console import progress
@@ -11,15 +12,18 @@ from firmline._cli.options import FileOptions
 from firmline._tables.cells import Reading
 from firmline._tables.files.opening import open_table
 from firmline._tables.files.table import Hints, Table
+from firmline._terms.model import Model
+from firmline._workflow.new_table import hints_for
 
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-def file_hints(file: FileOptions, names: Iterable[str]) -> Hints:
+def file_hints(file: FileOptions, names: Iterable[str], model: Model | None = None) -> Hints:
     separator = file.separator and _SEPARATOR_WORDS.get(file.separator, file.separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"--separator takes one character, or 'tab'; got {quoted(separator)}.")
-    return Hints(tuple(names), file.header, separator, file.encoding, file.sheet)
+    hints = Hints(tuple(names), file.header, separator, file.encoding, file.sheet)
+    return hints if model is None else hints_for(model, hints)
 
 
 def file_reading(file: FileOptions) -> Reading:
@@ -28,8 +32,8 @@ def file_reading(file: FileOptions) -> Reading:
     )
 
 
-def read_file(file: FileOptions, names: Iterable[str]) -> Table:
-    hints = file_hints(file, names)
+def read_file(file: FileOptions, names: Iterable[str], model: Model | None = None) -> Table:
+    hints = file_hints(file, names, model)
     with progress("Reading"):
         return open_table(file.path, hints)
 
@@ -45,6 +49,8 @@ def require_writable(output: Path, *others: Path) -> None:
         raise InputError(f"{output} is a folder. Give the name of a file.")
     if output.exists() and not output.is_file():
         return
+    if is_read_only(output):
+        raise InputError(f"Cannot write {output}: it is read-only.")
     folder = output.resolve().parent
     if not folder.is_dir():
         raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")

@@ -23,6 +23,7 @@ from firmline._tables.class_column import (
     read_classes,
     writable,
 )
+from firmline._tables.columns.text import Missing
 from firmline._tables.files.common_types import (
     Types,
     common_types,
@@ -65,10 +66,14 @@ class _Piece:
                 table = (
                     read_table(self.location, hints)
                     if self.rows is None
-                    else read_parquet_slice(self.location, self.rows)
+                    else read_parquet_slice(self.location, self.rows, hints)
                 )
             except NoRowsError:
                 return None
+            if table.weight or table.value_labels:
+                raise InputError(
+                    "--scheduler cannot use a file's row weights or value labels. Fit without it."
+                )
             table = with_constants(table, self.constants)
             return self, require_same_columns(table, columns or table.frame.columns)
 
@@ -87,18 +92,19 @@ class _Census(NamedTuple):
 class Files:
     """Making one takes two passes: a count of the rows, and a random `sample` of them."""
 
-    def __init__(self, path: Path, hints: Hints, roles: Roles) -> None:
+    def __init__(self, path: Path, hints: Hints, roles: Roles, missing: Missing = None) -> None:
         pieces = _pieces(path)
         first = delayed(partial(_first_row, pieces, hints))().compute()
         with errors_in(str(path)):
             if first is None:
                 raise InputError("There are no rows.")
             self.target, self._dropped = target_column(first, roles), first.columns(roles.drop)
+        self._missing = missing or first.missing
         hints, columns = replace(hints, header=first.has_header), first.frame.columns
         parts: Parts[_Read] = DaskParts.of([partial(p.read, hints, columns) for p in pieces])
         census = parts.reduce(partial(_count, self.target), partial(_add_counts, self.target))
         self._parts = parts.map(partial(_typed, census.types))
-        is_label = as_text(census.spellings["cell"]).is_not_null()
+        is_label = as_text(census.spellings["cell"], self._missing).is_not_null()
         self._labels, self._counts = census.spellings.filter(is_label).get_columns()
         self.n_rows, self.n_labelled = sum(census.lengths.values()), int(self._counts.sum())
 
@@ -111,7 +117,7 @@ class Files:
     def chunks(self) -> Parts[Chunk]:
         """Every row, with the spellings of each class merged."""
         labels, counts = self._labels.rename(self.target), 1.0 * self._counts.to_numpy()
-        classes = read_classes(labels, declared=True, counts=counts).classes
+        classes = read_classes(labels, declared=True, counts=counts, missing=self._missing).classes
         return self._parts.map(partial(_chunk, self.target, self._dropped, classes))
 
 

@@ -17,6 +17,7 @@ from firmline._matrices.parts import Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.pilot_rows import Sketch, by_priority, merged_sketch, plan_pilot, sketch
 from firmline._solvers.rows import Rows, RowsInParts, pilot_size
+from firmline._tables.columns.text import Missing
 from firmline._tables.labels import check_labels, lone_class_notes, number_classes, require_one_kind
 from firmline._tables.matrix import check_part_numbers
 from firmline._tables.source import Source
@@ -49,7 +50,13 @@ class Survey:
     Without `n_columns`, no pilot will be asked for.
     """
 
-    def __init__(self, chunks: Parts[Chunk], n_columns: int | None, class_weight: Any) -> None:
+    def __init__(
+        self,
+        chunks: Parts[Chunk],
+        n_columns: int | None,
+        class_weight: Any,
+        missing: Missing = None,
+    ) -> None:
         size = 0 if n_columns is None else min(pilot_size(n_columns), _MOST_PILOT_ROWS)
         summary = chunks.reduce(partial(_summarise, size, len(chunks)), partial(_combine, size))
         self._early = summary.early
@@ -58,7 +65,7 @@ class Survey:
         counts = np.minimum([each.n_rows for each in found], 2)
         weights = np.repeat([each.weight for each in found] / counts, counts)
         self.stand_ins = check_labels(
-            summary.labels.repeat(counts), len(weights), weights, class_weight
+            summary.labels.repeat(counts), len(weights), weights, class_weight, missing
         )
         self._classes = [summary.by_label[label] for label in self.stand_ins.classes.tolist()]
         self._totals = np.array([each.weight for each in self._classes])

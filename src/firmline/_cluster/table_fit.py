@@ -28,7 +28,9 @@ with_source = partial(converted, as_source)
 def fit_table_in_parts(
     chunks: Parts[Chunk], n_columns: int, target: str | None, settings: TableSettings
 ) -> TableFit:
-    survey = Survey(chunks.map(with_source), n_columns, settings.class_weight)
+    survey = Survey(
+        chunks.map(with_source), n_columns, settings.class_weight, settings.reading.missing
+    )
     pilot = survey.pilot()
     table = prepare(pilot.X, pilot.with_columns(np.arange(len(pilot))), settings.reading, target)
 

@@ -78,7 +78,7 @@ def _as_terms(firm: _Firm) -> dict[str, Any]:
     return {
         "type": "table",
         "target": firm.target,
-        "schema": firm.schema | {"units": {}},
+        "schema": firm.schema | {"units": {}, "forms": {}, "missing": None, "rules": 1},
         "terms": [term for term in (curves, lookup) if term["coef"]],
         "intercept": additive.intercept,
         "account": {

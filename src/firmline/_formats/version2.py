@@ -14,6 +14,18 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Kind = Literal[
     "number", "date", "category", "text", "identifier", "constant", "ignored", "unchosen"
 ]
+Form = Literal[
+    "part",
+    "censored",
+    "duration",
+    "first of pair",
+    "second of pair",
+    "unspaced",
+    "list by semicolons",
+    "list by bars",
+    "list by commas",
+    "list by spaces",
+]
 EstimatorName = Literal[
     "FirmClassifier",
     "MixupClassifier",
@@ -53,6 +65,9 @@ class Schema(Saved, frozen=True):
     decimal: Literal[".", ","]
     day_first: dict[str, bool]
     units: dict[str, str]
+    forms: dict[str, Form]
+    missing: tuple[str, ...] | None
+    rules: Literal[1, 2]
     ranges: list[tuple[float, float]]
     levels: dict[str, Levels]
     vocabularies: dict[str, Vocabulary]

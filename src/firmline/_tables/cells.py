@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from firmline._base.errors import CellError
 from firmline._base.notes import Note
-from firmline._base.types import Floats, Integers, Numbers
+from firmline._base.types import Integers, Numbers
 from firmline._base.wording import counted, listed, quoted
 from firmline._tables.columns.categories import Spellings
+from firmline._tables.columns.forms import SECOND, Form
 from firmline._tables.columns.numbers import Decimal
+from firmline._tables.columns.text import Missing
 from firmline._tables.columns.vocabulary import Words
 
 Kind = Literal[
@@ -30,12 +31,16 @@ class Reading:
     kinds: Mapping[str, str] = field(default_factory=dict)
     decimal: Decimal | None = None
     day_first: bool | None = None
-    missing: tuple[str, ...] | None = None
+    missing: Missing = None
 
 
 @dataclass(frozen=True)
 class ColumnTypes:
-    """Each column's kind, and the conventions of those that were written as text."""
+    """Each column's kind, and the conventions of those that were written as text.
+
+    `forms` has the columns that take more than a plain reading. `rules` is 1 for a model from
+    format version 1, which goes on reading new tables as it read its own.
+    """
 
     names: list[str]
     kinds: list[Kind]
@@ -43,9 +48,20 @@ class ColumnTypes:
     decimal: Decimal
     day_first: dict[str, bool]
     units: dict[str, str]
+    forms: dict[str, Form]
+    missing: Missing
+    rules: Literal[1, 2]
 
     def of(self, *kinds: Kind) -> list[str]:
         return [name for name, kind in zip(self.names, self.kinds, strict=True) if kind in kinds]
+
+    def origin(self, name: str) -> str:
+        """The column of the user's table that this one is read from."""
+        return name.removesuffix(SECOND) if self.forms.get(name) == "second of pair" else name
+
+    def needs_parsing(self, name: str) -> bool:
+        """Whether training had anything but numbers, dates, levels or words under that name."""
+        return name in self.forms
 
 
 @dataclass(frozen=True)
@@ -98,16 +114,19 @@ def require_usable(measures: Numbers, names: list[str], limit: float) -> None:
     )
 
 
-def strays_in(cells: pl.Series, values: Floats) -> pl.Series:
-    """The cells that are not gaps, and yet gave no value."""
-    return cells.filter(pl.Series(np.isnan(values))).drop_nulls()
-
-
-def stray_notes(name: str, strays: pl.Series, expected: str) -> list[Note]:
-    if strays.is_empty():
+def stray_notes(name: str, strays: list[str], expected: str) -> list[Note]:
+    if not strays:
         return []
     text = (
         f"Column {quoted(name)} holds {expected}, so {counted(len(strays), 'other cell')} "
-        f"({listed(strays.unique().sort(), 3)}) counted as missing."
+        f"({listed(sorted(set(strays)), 3)}) counted as missing."
     )
     return [Note(text)]
+
+
+def future_notes(name: str, cell: str | None) -> list[Note]:
+    text = (
+        f"In column {quoted(name)}, the two-digit year puts {quoted(cell)} in the future. If it "
+        "belongs to the 1900s, write the years in full."
+    )
+    return [Note(text)] if cell else []

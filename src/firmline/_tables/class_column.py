@@ -14,14 +14,14 @@ from firmline._base.types import Floats, Integers
 from firmline._base.wording import counted, listed, quoted
 from firmline._solvers.rows import Rows
 from firmline._tables.columns.categories import (
+    LevelLookup,
     Tally,
-    level_keys,
-    level_lookup,
+    level_key,
     merged_spellings,
     tallied,
 )
 from firmline._tables.columns.numbers import NumberText, numbers_as_text
-from firmline._tables.columns.text import without_gaps
+from firmline._tables.columns.text import Distinct, Missing, gap_test, tidy, without_gaps
 from firmline._tables.labels import gaps_in, label_array, number_classes, target_name, weigh
 
 MOST_CLASSES = 1000
@@ -55,21 +55,26 @@ class ClassColumn:
     def unlabelled_notes(self, line_word: str, lines: Integers) -> list[Note]:
         unlabelled, words = lines[self.labels == NO_LABEL].tolist(), self.gap_spellings
         spelled = f", counting {listed(words, 3)} as none" if words else ""
+        advice = " --missing says which spellings are gaps." if words else ""
         text = (
             f"Set aside {counted(len(unlabelled), 'row')} with no label{spelled} "
-            f"({line_word} {listed(unlabelled)})."
+            f"({line_word} {listed(unlabelled)}).{advice}"
         )
         return [Note(text)] if unlabelled else []
 
 
 def read_classes(
-    column: pl.Series, *, declared: bool = False, counts: Floats | None = None
+    column: pl.Series,
+    *,
+    declared: bool = False,
+    counts: Floats | None = None,
+    missing: Missing = None,
 ) -> ClassColumn:
     """From a file, where 1 and TRUE are not text. `declared` vouches that numbers are classes.
 
     `counts` says how many rows each cell stands for.
     """
-    found = _tidied(column, declared, np.ones(len(column)) if counts is None else counts)
+    found = _tidied(column, declared, np.ones(len(column)) if counts is None else counts, missing)
     if column.dtype == pl.Boolean:
         return replace(found, classes=found.classes == "true")
     if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in found.classes):
@@ -78,10 +83,12 @@ def read_classes(
     return found
 
 
-def given_classes(y: Any) -> ClassColumn:
+def given_classes(y: Any, missing: Missing = None) -> ClassColumn:
     """From Python, where the labels keep their type."""
     name, values = target_name(y), label_array(y)
-    is_gap = gaps_in(values)
+    is_gap, is_declared_gap = gaps_in(values), gap_test(missing or ())
+    if missing:
+        is_gap |= [not isinstance(v, str) and is_declared_gap(str(v)) for v in values.tolist()]
     if is_gap.all():
         raise InputError("y holds no labels.")
     classes, codes = number_classes(values[~is_gap])
@@ -90,16 +97,15 @@ def given_classes(y: Any) -> ClassColumn:
     if not isinstance(classes[0], str):
         return ClassColumn(name, classes, labels, [], [])
     cells = pl.Series(name or "y", classes.tolist())
-    found = _tidied(cells, declared=True, counts=np.bincount(codes).astype(float))
+    found = _tidied(cells, True, np.bincount(codes).astype(float), missing)
     labels = np.append(found.labels, NO_LABEL)[labels]
     return replace(found, name=name, classes=found.classes.astype(classes.dtype), labels=labels)
 
 
-def _tidied(column: pl.Series, declared: bool, counts: Floats) -> ClassColumn:
+def _tidied(column: pl.Series, declared: bool, counts: Floats, missing: Missing) -> ClassColumn:
     """Merge the spellings of each class."""
     name = quoted(column.name)
-    cells = as_text(column) if column.dtype.is_float() else writable(column).cast(pl.String)
-    spellings, tally = tallied(cells, counts)
+    spellings, tally = tallied(_written(column), counts, missing)
     tally = sorted((level for level in tally if level.key), key=lambda level: level.name or "")
     if not tally:
         raise InputError(f"Column {name} is empty, so there are no classes to learn.")
@@ -126,25 +132,35 @@ def _tidied(column: pl.Series, declared: bool, counts: Floats) -> ClassColumn:
     )
 
 
-def match_labels(column: pl.Series, classes: np.ndarray) -> Integers:
+def match_labels(column: pl.Series, classes: np.ndarray, missing: Missing = None) -> Integers:
     """Each row's position among a model's classes: NO_LABEL for a gap, or else OTHER_LABEL."""
-    names = as_text(pl.Series(classes.tolist())).fill_null("")
-    exact_case = level_keys(names).n_unique() < len(names)
-    codes = level_lookup(names, exact_case)
-    unsigned = {key.removeprefix("+"): code for key, code in codes.items()}
-    keys = level_keys(as_text(column), exact_case)
-    lookup = {
-        key: codes.get(key, unsigned.get(key.removeprefix("+"), OTHER_LABEL)) if key else NO_LABEL
-        for key in keys.unique()
-    }
-    return keys.replace_strict(lookup, return_dtype=pl.Int64).to_numpy()
+    names = [tidy(name or "") for name in _written(pl.Series(classes.tolist()))]
+    exact_case = len({level_key(name) for name in names}) < len(names)
+    signed, unsigned = (
+        LevelLookup([name.removeprefix(sign) for name in names], exact_case) for sign in ("", "+")
+    )
+    cells, tests = Distinct.of(_written(column)), (gap_test(), gap_test(missing))
+
+    def position(cell: str) -> int:
+        key = level_key(cell, exact_case)
+        code = signed.code(key) if signed.code(key) >= 0 else unsigned.code(key.removeprefix("+"))
+        # A class may be called NA, so the classes come before the gaps.
+        if cell and code >= 0:
+            return code
+        return NO_LABEL if any(is_gap(cell) for is_gap in tests) else OTHER_LABEL
+
+    return np.array([position(tidy(cell or "")) for cell in cells.cells], dtype=int)[cells.codes]
 
 
-def as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series, missing: Missing = None) -> pl.Series:
     """Tidy text, with null for gaps."""
+    return without_gaps(_written(column), missing)
+
+
+def _written(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return numbers_as_text(column.to_numpy())
-    return without_gaps(writable(column).cast(pl.String))
+    return writable(column).cast(pl.String)
 
 
 def writable(column: pl.Series) -> pl.Series:

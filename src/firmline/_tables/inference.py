@@ -1,9 +1,10 @@
 """Work out what each column of a training table is, and parse it. The labels play no part."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import get_args
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from firmline._base.errors import InputError
@@ -18,22 +19,34 @@ from firmline._tables.cells import (
     ColumnTypes,
     Kind,
     Reading,
+    future_notes,
     require_usable,
     stray_notes,
-    strays_in,
 )
 from firmline._tables.columns.categories import (
     MOST_LEVELS,
     Spellings,
     merged_spellings,
+    padded_twins,
     tallied,
     worth_keeping,
 )
 from firmline._tables.columns.dates import DateText, table_day_first
+from firmline._tables.columns.forms import SECOND, Form, parsed
 from firmline._tables.columns.numbers import Decimal, NumberText, plain_numbers, table_decimal
-from firmline._tables.columns.text import find_name
-from firmline._tables.columns.vocabulary import Words, learn_vocabulary
+from firmline._tables.columns.options import find_ticks
+from firmline._tables.columns.text import (
+    SHEET_ERRORS,
+    Distinct,
+    find_name,
+    gap_test,
+    is_gap_among_numbers,
+)
+from firmline._tables.columns.vocabulary import UNSPACED, Words, learn_vocabulary
 from firmline._tables.source import Source
+
+# Of a column with more different cells than this, so many are tried before all are parsed.
+_MOST_TRIED_CELLS = 1000
 
 
 def type_cells(
@@ -43,7 +56,7 @@ def type_cells(
 
     `share` says how much of the table the source is, if it is a sample.
     """
-    inference = _Inference(source, np.maximum(weights, 1), reading, share)
+    inference = _Inference(source.without(reading.missing), np.maximum(weights, 1), reading, share)
     return inference.cells(), inference.notes
 
 
@@ -53,7 +66,9 @@ class _Inference:
         self._kinds = _given_kinds(source, reading)
         self._given = frozenset(self._kinds)
         self._measures: dict[str, Floats] = {}
-        self._strays: dict[str, pl.Series] = {}
+        self._strays: dict[str, list[str]] = {}
+        self._distinct: dict[str, Distinct] = {}
+        self._forms: dict[str, Form] = dict.fromkeys(source.durations, "duration")
         self._percentages: list[str] = []
         self._day_first: dict[str, bool] = {}
         self._units: dict[str, str] = {}
@@ -63,25 +78,62 @@ class _Inference:
 
     def cells(self) -> Cells:
         source = self._source
-        decimal = self._read_numbers()
+        plain = plain_numbers({name: source.texts[name] for name in self._open("number")})
+        self._find_codes_and_lists(plain)
+        decimal = self._read_numbers({n: plain[n] for n in self._open("number") if n in plain})
         self._read_dates()
+        self._read_durations_and_pairs()
         self._classify_measures()
         for name in source.names:
             if self._kinds.get(name) in (None, "category", "text"):
-                self._kinds[name] = self._classify_text(name, source.text(name))
-        dates = [name for name in source.names if self._kinds[name] == "date"]
-        types = ColumnTypes(
-            source.names,
-            [self._kinds[name] for name in source.names],
-            [name for name in self._percentages if self._kinds[name] == "number"],
-            decimal,
-            {name: self._day_first.get(name, bool(self._reading.day_first)) for name in dates},
-            {name: unit for name, unit in self._units.items() if self._kinds[name] == "number"},
-        )
+                self._kinds[name] = self._classify_text(name)
+        types = self._types(decimal)
         for name, strays in self._strays.items():
             if self._kinds[name] in MEASURED:
                 self.notes += stray_notes(name, strays, f"{self._kinds[name]}s")
+        self._note_losses()
         return Cells(types, self._matrix(types.of(*MEASURED)), self._categories, self._texts)
+
+    def _types(self, decimal: Decimal) -> ColumnTypes:
+        source, kinds, names = self._source, self._kinds, []
+        for name in source.names:
+            names += [name, name + SECOND] if self._forms.get(name) == "first of pair" else [name]
+        parts = set(source.names).difference(source.given_names or source.names)
+        forms: dict[str, Form] = dict.fromkeys(parts, "part")
+        forms |= self._forms
+        dates = [name for name in names if kinds[name] == "date"]
+        return ColumnTypes(
+            names,
+            [kinds[name] for name in names],
+            [name for name in self._percentages if kinds[name] == "number"],
+            decimal,
+            {name: self._day_first.get(name, bool(self._reading.day_first)) for name in dates},
+            {name: unit for name, unit in self._units.items() if kinds[name] == "number"},
+            {name: forms[name] for name in names if name in forms},
+            self._reading.missing,
+            rules=2,
+        )
+
+    def _open(self, *kinds: Kind) -> dict[str, None]:
+        """The columns of text that are still unread, and may be of those kinds."""
+        return dict.fromkeys(
+            name
+            for name in self._source.texts
+            if self._kinds.get(name) in (None, *kinds) and name not in self._measures
+        )
+
+    def _column(self, name: str) -> Distinct:
+        if name not in self._distinct:
+            self._distinct[name] = Distinct.of(self._source.text(name))
+        return self._distinct[name]
+
+    def _is_hopeless(self, name: str, read: Callable[[Distinct], Floats]) -> bool:
+        """Whether a long column's sample has nothing that can be read that way."""
+        cells = self._column(name).cells
+        if len(cells) <= _MOST_TRIED_CELLS or name in self._given:
+            return False
+        sample = cells[:: len(cells) // _MOST_TRIED_CELLS]
+        return bool(np.isnan(read(Distinct(sample, np.arange(len(sample))))).all())
 
     def _matrix(self, names: list[str]) -> Numbers:
         read, source = self._measures, self._source
@@ -89,34 +141,65 @@ class _Inference:
             return source.matrix(names)
         return np.array([read[name] if name in read else source.number(name) for name in names]).T
 
-    def _keep(self, name: str, cells: pl.Series, values: Floats) -> None:
-        self._measures[name], self._strays[name] = values, strays_in(cells, values)
+    def _keep(self, name: str, cells: Distinct, values: Floats) -> None:
+        self._measures[name], self._strays[name] = values, cells.strays(values)
 
-    def _read_numbers(self) -> Decimal:
+    def _doubt(self, name: str, text: str) -> None:
+        self.notes.append(Note(f"In column {quoted(name)}, {text}", setting="column_types"))
+
+    def _find_codes_and_lists(self, plain: dict[str, Floats]) -> None:
+        """These come first, since they may pass for numbers."""
+        for name in self._open("text"):
+            is_guess = name not in self._given
+            if name in plain and (np.nan_to_num(plain[name], posinf=0, neginf=0) % 1).any():
+                continue
+            cells = self._column(name).cells
+            if is_guess and name in plain and (twins := padded_twins(cells)):
+                self._kinds[name] = "category"
+                self._doubt(name, f"{listed(twins)} were taken for different codes, not numbers.")
+            elif name not in plain:
+                self._find_list(name, is_guess)
+
+    def _find_list(self, name: str, is_guess: bool) -> None:
+        ticks = find_ticks(self._column(name).without(gap_test(self._reading.missing)).cells)
+        if ticks is None or (is_guess and ticks.doubtful_cell and self._reading.decimal == ","):
+            return
+        if is_list := ticks.is_likely or not is_guess or self._reading.decimal == ".":
+            self._kinds[name], self._forms[name] = "text", ticks.form
+        if is_guess and ticks.doubtful_cell and self._reading.decimal is None:
+            self._doubt(
+                name,
+                f"{quoted(ticks.doubtful_cell)} could be a number or a list of ticked options. It "
+                f"was read as {'a list (type text)' if is_list else 'a number'}.",
+            )
+
+    def _read_numbers(self, plain: dict[str, Floats]) -> Decimal:
         """Read the text columns that hold numbers, and return the table's decimal mark."""
-        open_texts = {
-            name: cells
-            for name, cells in self._source.texts.items()
-            if self._kinds.get(name) in (None, "number")
-        }
-        plain = plain_numbers(open_texts)
         self._measures |= plain
         texts = {}
-        for name, cells in open_texts.items():
-            if name not in plain:
-                text = NumberText.of(cells)
-                if self._holds(name, text.cells, text.values(".")):
-                    texts[name] = text
+        for name in self._open("number"):
+            if self._is_hopeless(name, lambda c: NumberText.of(c, any_unit=True).values(".")):
+                continue
+            text = NumberText.of(self._column(name), censored=True)
+            values = text.values(".")
+            exact = np.where(text.is_censored, np.nan, values)
+            # Among a few values, the likes of >5 are bands, as in 1, 2, >2.
+            is_scale = len(np.unique(exact[~np.isnan(exact)])) > guesses.MOST_RATINGS
+            # A declared column that holds no number may yet hold durations or pairs.
+            if not np.isnan(values).all() and self._holds(
+                name, text.cells, values if is_scale or name in self._given else exact
+            ):
+                texts[name] = text
         shown = self._reading.decimal or (
             table_decimal(list(texts.values()), plain) if texts else None
         )
         guess: Decimal = "," if any(text.has_grouping_points() for text in texts.values()) else "."
         for name, text in texts.items():
             decimal = self._reading.decimal or text.evident_decimal() or shown
-            self._keep(name, text.cells, text.values(decimal or guess))
+            self._keep(name, text.cells, self._on_one_scale(name, text, decimal or guess))
             if unit := text.shared_unit():
                 self._units[name] = unit
-            if text.has_percent:
+            if text.is_percent.any():
                 self._percentages.append(name)
             cell = None if decimal else text.doubtful_cell()
             if cell and ("," in cell or guess == ","):
@@ -130,16 +213,71 @@ class _Inference:
                 )
         return shown or guess
 
+    def _on_one_scale(self, name: str, text: NumberText, decimal: Decimal) -> Floats:
+        values = text.values(decimal)
+        is_read = ~np.isnan(values)
+        if cell := text.cells.first(text.is_censored & is_read):
+            self._forms[name] = "censored"
+            message = (
+                f"In column {quoted(name)}, cells such as {quoted(cell)} count as their limit."
+            )
+            self.notes.append(Note(message))
+        is_bare, signed = is_read & ~text.is_percent, np.abs(values[is_read & text.is_percent])
+        is_share = is_bare & (np.abs(values) <= 1)
+        if not (len(signed) and np.median(signed) > 1 and (is_share == is_bare).all()):
+            return values
+        if cell := text.cells.first(is_share & (values != 0)):
+            message = (
+                f"Column {quoted(name)} is in per cent, so cells such as {quoted(cell)} were read "
+                "as shares of 1."
+            )
+            self.notes.append(Note(message))
+        return np.where(is_share, 100 * values, values)
+
+    def _read_durations_and_pairs(self) -> None:
+        for name in self._open("number"):
+            may_split = name + SECOND not in self._source.names
+            forms: list[Form] = ["duration", "first of pair"]
+            for form in forms[: 1 + may_split]:
+                if not self._is_hopeless(name, partial(parsed, form=form)) and self._try(
+                    name, form
+                ):
+                    break
+            else:
+                if name in self._given:
+                    cells = self._column(name).without(is_gap_among_numbers)
+                    self._measures[name] = np.full(self._source.n_rows, np.nan)
+                    self._holds(name, cells, self._measures[name])
+
+    def _try(self, name: str, form: Form) -> bool:
+        cells = self._column(name).without(is_gap_among_numbers)
+        values = parsed(cells, form)
+        # A few pairs, such as 1/2 and 3/4, make better categories.
+        is_few = len(cells.cells) <= guesses.MOST_RATINGS and name not in self._given
+        if np.isnan(values).all() or (is_few and form != "duration"):
+            return False
+        if not self._holds(name, cells, values):
+            return False
+        self._keep(name, cells, values)
+        self._forms[name] = form
+        if form == "first of pair":
+            self._forms[name + SECOND] = "second of pair"
+            self._measures[name + SECOND] = parsed(cells, "second of pair")
+            self._kinds.setdefault(name + SECOND, "number")
+        return True
+
     def _read_dates(self) -> None:
         source, texts = self._source, {}
         declared = [name for name, kind in self._kinds.items() if kind == "date"]
         guessed = [name for name in source.texts if name not in self._kinds]
         for name in [*declared, *guessed]:
             if name not in self._measures and name not in source.dates:
-                text = DateText.of(source.text(name), known=name in self._given)
+                if self._is_hopeless(name, lambda cells: DateText.of(cells).values(True)):
+                    continue
+                text = DateText.of(self._column(name), known=name in self._given)
                 if self._holds(name, text.cells, text.values(True)):
                     # Among dates, the likes of 20200131 are dates too.
-                    is_whole = name in self._given or not len(strays_in(text.cells, text.day_first))
+                    is_whole = name in self._given or not text.cells.strays(text.day_first)
                     texts[name] = text if is_whole else DateText.of(text.cells, known=True)
         shown = table_day_first(texts.values())
         for name, text in texts.items():
@@ -156,30 +294,30 @@ class _Inference:
                 )
             self._day_first[name] = bool(day_first)
             self._keep(name, text.cells, text.values(bool(day_first)))
+            self.notes += future_notes(name, text.future_cell(bool(day_first)))
 
-    def _holds(self, name: str, cells: pl.Series, values: Floats) -> bool:
+    def _holds(self, name: str, cells: Distinct, values: Floats) -> bool:
         """Whether the cells that could not be read are few enough to be slips."""
         is_read = ~np.isnan(values)
         read = self._counts[is_read].sum()
-        strays = self._counts[cells.is_not_null().to_numpy() & ~is_read].sum()
+        is_stray = cells.rows(cells.cells) & ~is_read
+        strays = self._counts[is_stray].sum()
         if name in self._given:
             if strays and not read:
                 text = (
                     f"Column {quoted(name)} was declared a {self._kinds[name]} but holds none, so "
-                    f"it was dropped. It starts with {quoted(cells.drop_nulls()[0])}."
+                    f"it was dropped. It starts with {quoted(cells.first(is_stray))}."
                 )
                 self.notes.append(Note(text))
             return True
         if strays == 0:
             return read > 0 and not self._is_marks(name, values)
-        n_words = strays_in(cells, values).n_unique()
+        n_words = len(set(cells.strays(values)))
         return guesses.are_slips(strays, n_words, read, len(np.unique(values[is_read])))
 
     def _is_marks(self, name: str, values: Floats) -> bool:
         """One number among dashes or "none" is a yes/no column, which a category shows better."""
-        return (
-            bool(np.nanmin(values) == np.nanmax(values)) and self._source.texts[name].n_unique() > 1
-        )
+        return bool(np.nanmin(values) == np.nanmax(values)) and len(self._column(name).cells) > 1
 
     def _classify_measures(self) -> None:
         """Settle the kind of each column of numbers."""
@@ -193,12 +331,13 @@ class _Inference:
             require_usable(values, names, LARGEST_VALUE)
             is_constant, counters = _constant(values), self._counters(names, values)
             for index, name in enumerate(names):
+                is_counter = name in counters and name not in self._forms
                 if is_constant[index]:
                     self._kinds[name] = "constant"
                 elif name in source.dates or name in self._day_first:
                     self._kinds.setdefault(name, "date")
                 else:
-                    self._kinds.setdefault(name, "identifier" if name in counters else "number")
+                    self._kinds.setdefault(name, "identifier" if is_counter else "number")
 
     def _counters(self, names: list[str], values: Numbers) -> set[str]:
         source = self._source
@@ -206,13 +345,16 @@ class _Inference:
             return set()
         return guesses.counters(names, values, float(self._counts.sum()), self._share)
 
-    def _classify_text(self, name: str, cells: pl.Series) -> Kind:
-        column, tally = tallied(cells, self._counts)
+    def _classify_text(self, name: str) -> Kind:
+        cells, missing = self._column(name), self._reading.missing
+        column, tally = tallied(cells, self._counts, missing)
         if len(tally) == 1:
             return "constant"
         kind = self._kinds.get(name) or guesses.kind_of_text(name, tally)
         if kind == "text":
-            words = Words.of(cells)
+            if any(UNSPACED.search(level.key) for level in tally):
+                self._forms.setdefault(name, "unspaced")
+            words = Words.of(cells, self._forms.get(name), missing)
             if learn_vocabulary(words, self._counts) is None:
                 return "identifier"
             self._texts[name] = words
@@ -226,6 +368,37 @@ class _Inference:
             self.notes += merged_spellings(name, tally, "category")
         return kind
 
+    def _note_losses(self) -> None:
+        """Of the columns that were dropped on a guess, or that a spreadsheet failed to fill."""
+        guessed = [
+            name
+            for name in self._source.names
+            if self._kinds[name] == "identifier"
+            and self._reading.kinds.get(name) != "identifier"
+            and not guesses.is_named_as_identifier(name)
+        ]
+        if guessed:
+            subject = "Column {} was" if len(guessed) == 1 else "Columns {} were"
+            text = (
+                f"{subject.format(listed(guessed))} dropped as naming or counting the rows, since "
+                "most of the values differ."
+            )
+            self.notes.append(Note(text, setting="column_types"))
+        for name in self._source.texts:
+            values = self._measures.get(name)
+            if self._kinds[name] == "ignored" or (
+                values is not None and np.isnan(values).mean() <= 0.5
+            ):
+                continue
+            cells = self._column(name)
+            is_error = cells.rows(c and c.strip().lower() in SHEET_ERRORS for c in cells.cells)
+            if is_error.mean() > 0.5:
+                text = (
+                    f"Column {quoted(name)} is mostly spreadsheet errors, such as "
+                    f"{quoted(cells.first(is_error))}. Mend its formula, and save the file again."
+                )
+                self.notes.append(Note(text))
+
 
 def _given_kinds(source: Source, reading: Reading) -> dict[str, Kind]:
     kinds: dict[str, Kind] = dict.fromkeys(source.categories, "category")
@@ -237,7 +410,10 @@ def _given_kinds(source: Source, reading: Reading) -> dict[str, Kind]:
                 f"ignored; got {quoted(kind)}."
             )
         name = find_name(str(given), source.names)
-        names = [name] if name else [n for n in source.names if n.startswith(f"{given}[")]
+        parts = (n for n in source.names if n.startswith((f"{given}[", f"{given}.")))
+        names = [name] if name else list(parts)
+        if not names and str(given).removesuffix(SECOND) in source.texts:
+            names = [given]
         if not names:
             raise InputError(
                 f"A type is given for column {quoted(given)}, but the table has only "

@@ -14,9 +14,11 @@ from firmline._base import arguments
 from firmline._base.arguments import is_dask
 from firmline._base.errors import InputError, refusals_as_input_errors
 from firmline._base.notes import Note, Topic
-from firmline._base.types import Floats, Integers
-from firmline._base.wording import listed, quoted
+from firmline._base.types import Flags, Floats, Integers
+from firmline._base.wording import counted, listed, quoted
 from firmline._solvers.rows import Held, Rows
+from firmline._tables.columns.text import Missing, gap_test, tidy
+from firmline._tables.source import unmasked
 
 
 def require_labels(y: Any) -> None:
@@ -28,6 +30,9 @@ def label_array(y: Any) -> np.ndarray:
     require_labels(y)
     if is_dask(y):
         raise TypeError("y is a Dask collection, but X is in memory. Pass y.compute().")
+    if isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y):
+        y = y.astype(object)  # Whole numbers must not turn into floats.
+    y = unmasked(y)
     if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufU":
         return y
     if type(getattr(y, "dtype", None)).__module__.startswith("pandas"):
@@ -42,13 +47,36 @@ def target_name(y: Any) -> str | None:
 
 
 def check_labels(
-    y: Any, n_rows: int, sample_weight: Any = None, class_weight: Any = None
+    y: Any,
+    n_rows: int,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    missing: Missing = None,
 ) -> Rows[Integers]:
-    """The rows that carry weight. Their X is their positions in the table."""
+    """The rows that carry weight, and whose label is not `missing`. Their X is their positions."""
     y = label_array(y)
     require_length(len(y), n_rows)
     classes, labels = number_classes(y)
-    return weigh(classes, labels, arguments.sample_weights(sample_weight, n_rows), class_weight)
+    counts = arguments.sample_weights(sample_weight, n_rows)
+    if missing:
+        counts = counts * ~_are_missing(classes, missing)[labels]
+    return weigh(classes, labels, counts, class_weight)
+
+
+def _are_missing(classes: np.ndarray, missing: Missing) -> Flags:
+    return np.array([gap_test(missing)(tidy(str(label))) for label in classes.tolist()])
+
+
+def missing_label_notes(y: Any, missing: Missing) -> list[Note]:
+    if not missing:
+        return []
+    classes, labels = number_classes(label_array(y))
+    is_gap = _are_missing(classes, missing)
+    text = (
+        f"Set aside {counted(int(is_gap[labels].sum()), 'row')} with no label, counting "
+        f"{listed(classes[is_gap].tolist(), 3)} as none."
+    )
+    return [Note(text)] if is_gap.any() else []
 
 
 def require_length(n_labels: int, n_rows: int) -> None:
@@ -109,6 +137,23 @@ def lookalike_notes(classes: np.ndarray) -> list[Note]:
         for labels in alike.values()
         if len(labels) > 1
     ][:1]
+
+
+def index_notes(X: Any, **beside: Any) -> list[Note]:
+    """For pandas objects that hold the rows of X in another order."""
+    own = getattr(X, "index", None)
+    notes = []
+    for name, values in beside.items():
+        other = getattr(values, "index", None)
+        if own is None or other is None or not all(hasattr(i, "equals") for i in (own, other)):
+            continue
+        if len(own) == len(other) and not own.equals(other) and own.isin(other).all():
+            text = (
+                f"X and {name} have the same index in different orders, and their rows were paired "
+                f"by position. To pair them by index, pass {name}.loc[X.index]."
+            )
+            notes.append(Note(text))
+    return notes
 
 
 def require_one_kind(labels: Iterable[Any]) -> None:

@@ -16,13 +16,14 @@ from firmline._base.wording import listed
 from firmline._matrices.base import rows_per_block
 from firmline._matrices.moments import LARGEST_VALUE
 from firmline._tables.columns.numbers import plain_numbers
-from firmline._tables.source import as_source
+from firmline._tables.source import as_source, unmasked
 
 _AS_FLOATS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Numbers:
     """X as an array of floats or a CSR array, with every value finite."""
+    X = unmasked(X)
     # scikit-learn's conversions would be a tenth of a small fit.
     is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64
     with _naming_text_columns(X):
@@ -35,7 +36,7 @@ def check_part_numbers(X: Any) -> Numbers:
     """The same for one part of a training table."""
     names = getattr(X, "columns", None)
     with _naming_text_columns(X):
-        X = check_array(X, input_name="X", **_AS_FLOATS)
+        X = check_array(unmasked(X), input_name="X", **_AS_FLOATS)
     return _within(X, LARGEST_VALUE, names)
 
 

@@ -1,5 +1,7 @@
 """Parse a new table by the schema of the one that a model was fitted on."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -12,12 +14,13 @@ from firmline._tables.cells import (
     USED,
     Cells,
     Reading,
+    future_notes,
     require_usable,
     stray_notes,
-    strays_in,
 )
 from firmline._tables.columns.categories import Spellings
 from firmline._tables.columns.dates import DateText
+from firmline._tables.columns.forms import PARSERS, parsed
 from firmline._tables.columns.numbers import (
     FEWEST_FOR_A_HABIT,
     Decimal,
@@ -26,7 +29,7 @@ from firmline._tables.columns.numbers import (
     plain_numbers,
     table_decimal,
 )
-from firmline._tables.columns.text import name_key
+from firmline._tables.columns.text import Distinct, is_gap_among_numbers, name_key
 from firmline._tables.columns.vocabulary import Words
 from firmline._tables.schema import Schema
 from firmline._tables.source import Source
@@ -44,12 +47,28 @@ def read_new(
 
     Unless the rows are more of the training table, a name may stand over some other column.
     """
+    if schema.rules == 1 and source.untyped:
+        source = _as_first_read(source)
+    source = source.without((*(schema.missing or ()), *(reading.missing or ())))
     reader = _Reader(schema, source, reading, may_be_other)
     measures = reader.measures()
     require_usable(measures, schema.of(*MEASURED), np.finfo(float).max)
     categories = {name: reader.category(name) for name in schema.of("category")}
-    texts = {name: Words.of(reader.text(name)) for name in schema.vocabularies}
+    texts = {
+        name: Words.of(reader.text(name), schema.forms.get(name), schema.missing)
+        for name in schema.vocabularies
+    }
     return Cells(schema, measures, categories, texts), reader.notes
+
+
+def _as_first_read(source: Source) -> Source:
+    """With the typed columns that format version 1 took for text as that text."""
+    return replace(
+        source,
+        names=source.names + [name for name in source.untyped if name not in source.names],
+        texts=source.texts | source.untyped,
+        dates=source.dates - source.untyped.keys(),
+    )
 
 
 class _Reader:
@@ -68,15 +87,20 @@ class _Reader:
         schema, source, found = self._schema, self._source, self._found
         names = schema.of(*MEASURED)
         undated = {name for name in schema.day_first if found[name] not in source.dates}
-        if not (schema.percentages or undated or any(found[n] in source.texts for n in names)):
+        special = {name for name, form in schema.forms.items() if form in PARSERS}
+        if not (
+            schema.percentages or undated or special or any(found[n] in source.texts for n in names)
+        ):
             return source.matrix([found[name] for name in names])
 
         written = {
-            n: source.texts[found[n]] for n in schema.of("number") if found[n] in source.texts
+            name: source.texts[found[name]]
+            for name in schema.of("number")
+            if found[name] in source.texts and name not in special
         }
         plain = plain_numbers(written)
         texts = {
-            name: NumberText.of(cells, any_unit=name in schema.units)
+            name: NumberText.of(cells, any_unit=name in schema.units, censored=schema.rules > 1)
             for name, cells in written.items()
             if name not in plain
         }
@@ -91,23 +115,41 @@ class _Reader:
                 values = plain[name]
             elif name in undated:
                 values = self._date(name, self.text(name))
+            elif name in special:
+                values = self._parsed(name)
             else:
                 values = source.number(found[name])
-            # A spreadsheet may show 0.12 as 12%, and someone may type 12% as 12.
-            was_percent, is_percent = (
-                name in schema.percentages,
-                name in texts and texts[name].has_percent,
-            )
-            if was_percent and not is_percent:
-                values = self._likelier(name, values, 100 * values, span, "as shares of 1")
-            elif is_percent and not was_percent:
-                values = self._likelier(name, values / 100, values, span, "without its % signs")
-            columns.append(values)
+            columns.append(self._on_training_scale(name, values, texts.get(name), span))
         return np.array(columns).T
+
+    def _parsed(self, name: str) -> Floats:
+        form, source = self._schema.forms[name], self._source
+        if form == "duration" and self._found[name] in source.durations:
+            return source.number(self._found[name])
+        cells = Distinct.of(self.text(name)).without(is_gap_among_numbers)
+        values = parsed(cells, form)
+        expected = "times or durations" if form == "duration" else "pairs such as 120/80"
+        self._note_strays(self._schema.origin(name), cells, values, expected)
+        return values
+
+    def _on_training_scale(
+        self, name: str, values: Floats, text: NumberText | None, span: tuple[float, float]
+    ) -> Floats:
+        """A spreadsheet may show 0.12 as 12%, and someone may type 12% as 12."""
+        is_percent = np.zeros(len(values), bool) if text is None else text.is_percent
+        if self._schema.rules == 1:
+            is_percent = np.full(len(values), is_percent.any())
+        if name in self._schema.percentages:
+            scaled = np.where(is_percent, values, 100 * values)
+            return self._likelier(name, values, scaled, span, "as shares of 1")
+        if is_percent.any():
+            shares = np.where(is_percent, values / 100, values)
+            return self._likelier(name, shares, values, span, "without its % signs")
+        return values
 
     def category(self, name: str) -> Spellings:
         levels = self._schema.levels[name]
-        column = Spellings.of(self.text(name), levels.exact_case)
+        column = Spellings.of(self.text(name), levels.exact_case, self._schema.missing)
         is_unseen = levels.codes(column) < 0
         unknown = np.unique(column.codes[is_unseen])
         unseen = sorted(cell for code in unknown if (cell := column.written[code]) is not None)
@@ -150,10 +192,13 @@ class _Reader:
     def _in_training_unit(self, name: str, text: NumberText, values: Floats) -> Floats:
         if (unit := self._schema.units.get(name)) is None:
             return values
-        is_other = (text.units.str.to_lowercase() != unit.lower()).fill_null(False)
-        if not is_other.any():
+        is_other = [(own or unit).lower() != unit.lower() for own in text.units]
+        if not any(is_other):
             return values
-        rows, others = is_other.to_numpy()[text.codes], text.units.filter(is_other).unique().sort()
+        rows = text.cells.rows(is_other)
+        others = sorted(
+            {own or "" for own, other in zip(text.units, is_other, strict=True) if other}
+        )
         message = (
             f"Column {quoted(name)} was in {quoted(unit)} in training, so "
             f"{counted(int(rows.sum()), 'cell')} in {listed(others, 3)} counted as missing. "
@@ -176,39 +221,46 @@ class _Reader:
             self.notes.append(Note(message, setting="day_first"))
         values = text.values(day_first)
         self._note_strays(name, text.cells, values, "dates")
+        self.notes += future_notes(name, text.future_cell(day_first))
         return values
 
-    def _note_strays(self, name: str, cells: pl.Series, values: Floats, expected: str) -> None:
-        strays = strays_in(cells, values)
+    def _note_strays(self, name: str, cells: Distinct, values: Floats, expected: str) -> None:
+        strays = cells.strays(values)
         # One word, such as "pending", marks gaps, and it may well fill a batch or a partition.
-        is_wordy = (
-            len(strays) >= _FEWEST_WORDS_TO_REFUSE and strays.str.to_lowercase().n_unique() > 1
-        )
+        is_wordy = len(strays) >= _FEWEST_WORDS_TO_REFUSE and len(set(map(str.lower, strays))) > 1
         if self._may_be_other and is_wordy and np.isnan(values).all():
             raise CellError(
                 f"column {quoted(name)} should hold {expected}, but has only the likes of "
                 f"{quoted(strays[0])}.",
-                int(cells.is_not_null().arg_true()[0]),
+                int(cells.rows(cells.cells).argmax()),
             )
         self.notes += stray_notes(name, strays, expected)
 
 
 def _match_names(schema: Schema, source: Source) -> dict[str, str]:
     """The source's name for each column that the model uses."""
-    if source.names == schema.names or source.given_names is None:
-        if len(source.names) != len(schema.names):
+    own = [name for name in schema.names if schema.origin(name) == name]
+    if source.names == own or source.given_names is None:
+        if len(source.names) != len(own):
             raise InputError(
                 f"X has {len(source.names)} features, but FirmClassifier is expecting "
-                f"{len(schema.names)} features as input."
+                f"{len(own)} features as input."
             )
-        return dict(zip(schema.names, source.names, strict=True))
+        found = dict(zip(own, source.names, strict=True))
+    else:
+        found = _by_name(schema, source)
+    return {name: found[schema.origin(name)] for name in schema.of(*USED)}
+
+
+def _by_name(schema: Schema, source: Source) -> dict[str, str]:
     exact = set(source.names)
     claimed = exact.intersection(schema.names)
     loose = {name_key(name): name for name in reversed(source.names) if name not in claimed}
-    found = {n: n if n in exact else loose.get(name_key(n)) for n in schema.of(*USED)}
+    wanted = map(schema.origin, schema.of(*USED))
+    found = {name: name if name in exact else loose.get(name_key(name)) for name in wanted}
     for name in [name for name, match in found.items() if match is None]:
-        # A column of vectors that holds only gaps cannot show its components.
-        vector = name.rpartition("[")[0]
+        # A column of vectors or records that holds only gaps cannot show its parts.
+        vector = name.rpartition("[" if name.endswith("]") else ".")[0]
         if vector in source.positions and np.isnan(source.number(vector)).all():
             found[name] = vector
     if missing := [name for name, match in found.items() if match is None]:

@@ -16,7 +16,7 @@ from firmline._tables.columns.categories import level_keys, tallied
 from firmline._tables.columns.dates import days_as_text
 from firmline._tables.columns.natural_order import natural_order
 from firmline._tables.inference import type_cells
-from firmline._tables.source import Source, as_source
+from firmline._tables.source import Source, as_source, unmasked
 
 # Numbers with more values than this are split at their quartiles.
 _MOST_NUMBERED_PARTS, _MOST_PARTS = 12, 200
@@ -58,6 +58,7 @@ def one_column(values: Any, argument: str, n_rows: int) -> Source:
         frame = nw.from_native(values, series_only=True).alias(name).to_frame().to_native()
         shape: tuple[int, ...] = (len(values),)
     else:
+        values = unmasked(values)
         is_typed = isinstance(values, np.ndarray) and values.dtype.kind in "fiM"
         array = values if is_typed else np.asarray(values, dtype=object)
         array, shape = (
@@ -80,6 +81,8 @@ def one_column(values: Any, argument: str, n_rows: int) -> Source:
         texts=dict(zip([name], source.texts.values(), strict=False)),
         dates=frozenset([name] * len(source.dates)),
         categories=frozenset(),
+        durations=frozenset([name] * len(source.durations)),
+        untyped={},
     )
 
 
@@ -106,8 +109,9 @@ def blank_group_notes(groups: Any, n_rows: int) -> list[Note]:
 def read_measured(source: Source, reading: Reading) -> Measured | None:
     """None unless the column holds numbers or dates that vary."""
     cells, notes = type_cells(source, np.ones(source.n_rows), replace(reading, kinds={}))
-    [name], [kind] = source.names, cells.types.kinds
-    return Measured(name, cells.measures[:, 0], kind == "date", notes) if kind in MEASURED else None
+    [name], kind = source.names, cells.types.kinds[0]
+    is_measured = kind in MEASURED and len(cells.types.names) == 1
+    return Measured(name, cells.measures[:, 0], kind == "date", notes) if is_measured else None
 
 
 def read_times(times: Any, n_rows: int, reading: Reading) -> Measured:

@@ -1,8 +1,9 @@
 """Any table in memory, as named columns of numbers and of text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, time
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -18,17 +19,19 @@ from firmline._base.types import Floats, Integers, Numbers
 from firmline._base.wording import listed, quoted
 from firmline._matrices.entries import dense, map_entries, stacked
 from firmline._matrices.hashes import Hashes, row_hashes, scrambled
-from firmline._tables.columns.dates import dates_as_text
-from firmline._tables.columns.numbers import numbers_as_text
-from firmline._tables.columns.text import unique_names
+from firmline._tables.columns.dates import DateText, dates_as_text
+from firmline._tables.columns.numbers import numbers_as_text, unmistakable
+from firmline._tables.columns.text import Distinct, Missing, gap_codes, gap_test, unique_names
 
 
 @dataclass(frozen=True)
 class Source:
     """`positions` finds a column in `numbers`, where gaps are NaN and dates are days since 1970.
 
-    A column of vectors appears as its components, "name[0]" and so on. `given_names` are the
-    names before that, or None if the table had none.
+    A column of vectors appears as its components, "name[0]" and so on, and one of records as its
+    fields, "name.field". `given_names` are the names before that, or None if the table had none.
+    `durations` are in seconds. `untyped` has the columns that format version 1 read as text, in
+    the spelling that its models know.
     """
 
     names: list[str]
@@ -38,6 +41,8 @@ class Source:
     texts: dict[str, pl.Series] = field(default_factory=dict)
     dates: frozenset[str] = frozenset()
     categories: frozenset[str] = frozenset()
+    durations: frozenset[str] = frozenset()
+    untyped: dict[str, pl.Series] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -57,7 +62,23 @@ class Source:
 
     def __getitem__(self, rows: Integers) -> "Source":
         texts = pl.DataFrame(self.texts)[rows].to_dict() if self.texts else {}
-        return replace(self, numbers=self.numbers[rows], texts=texts)
+        return replace(self, numbers=self.numbers[rows], texts=texts, untyped={})
+
+    def without(self, missing: Missing) -> "Source":
+        """With those spellings and codes as gaps."""
+        if not missing:
+            return self
+        is_gap, codes = gap_test(missing), np.array(gap_codes(missing))
+        texts = {n: Distinct.of(cells).without(is_gap).series() for n, cells in self.texts.items()}
+        # A column in single precision holds -99.9 as a slightly different number.
+        codes = np.append(codes, codes[np.abs(codes) < 1e38].astype(np.float32))
+        numbers = (dense(self.numbers) if 0 in codes else self.numbers).copy()
+        values: Any = numbers.data if sparse.issparse(numbers) else numbers
+        values[np.isin(values, codes)] = np.nan
+        for name in self.dates:
+            days, gaps = self.number(name), DateText.of(pl.Series(list(missing))).day_first
+            numbers[:, self.positions[name]] = np.where(np.isin(days, gaps), np.nan, days)
+        return replace(self, numbers=numbers, texts=texts)
 
     def matrix(self, names: list[str]) -> Numbers:
         """Those columns of numbers, without a copy if they are all that there are."""
@@ -94,6 +115,8 @@ def stack_sources(first: Source, second: Source) -> Source:
         positions={name: position for position, name in enumerate(names)},
         texts=texts,
         dates=(first.dates | second.dates) - texts.keys(),
+        durations=(first.durations | second.durations) - texts.keys(),
+        untyped={},
     )
 
 
@@ -114,6 +137,9 @@ def as_source(X: Any) -> Source:
         return _from_frame(nw.from_native(X.set_axis(names, axis=1), eager_only=True), is_named)
     if nw.dependencies.is_into_dataframe(X):
         return _from_frame(nw.from_native(X, eager_only=True), is_named=True)
+    X = unmasked(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "mM" and X.ndim == 2 and X.size:
+        return _assemble({position_name(i): _from_clock(own) for i, own in enumerate(X.T)}, None)
     with refusals_as_input_errors():
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Otherwise NumPy would turn its numbers into text.
@@ -128,12 +154,31 @@ def as_source(X: Any) -> Source:
     return Source(names, None, numbers, {name: i for i, name in enumerate(names)})
 
 
+def unmasked(values: Any) -> Any:
+    """Masked entries become gaps, and NumPy's own strings become Python's."""
+    if not isinstance(values, np.ndarray):
+        return values
+    if values.dtype.kind == "T":
+        values = values.astype(object)
+    if not np.ma.is_masked(values):
+        return np.ma.getdata(values)
+    kind, mask, data = values.dtype.kind, np.ma.getmaskarray(values), np.ma.getdata(values)
+    if kind in "mM":
+        return np.where(mask, np.array("NaT", data.dtype), data)
+    return np.where(mask, np.nan, data if kind in "biuf" else data.astype(object))
+
+
 @dataclass(frozen=True)
-class _Days:
-    values: Floats
+class _Typed:
+    """A column whose type says how to read it. `untyped` is as for `Source`."""
+
+    values: "Floats | pl.Series | dict[str, _Column]"
+    is_date: bool = False
+    is_duration: bool = False
+    untyped: pl.Series | None = None
 
 
-_Column = Floats | pl.Series | _Days
+_Column = Floats | pl.Series | _Typed
 
 
 def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
@@ -142,7 +187,10 @@ def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
     schema = frame.schema
     plain = [name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()]
     columns: dict[str, _Column] = {}
-    if plain:
+    if isinstance(native := frame.to_native(), pl.DataFrame):
+        # Converting the whole frame would use Polars' threads, which a forked process lacks.
+        columns |= {name: native[name].cast(pl.Float64).to_numpy() for name in plain}
+    elif plain:
         columns |= zip(plain, _floats(frame[:, plain] if len(plain) < len(schema) else frame).T)  # noqa: B905
     columns |= {name: _from_series(frame[name]) for name in schema if name not in columns}
     declared = {name for name, dtype in schema.items() if dtype in (nw.Categorical, nw.Enum)}
@@ -160,6 +208,9 @@ def _floats(frame: nw.DataFrame[Any]) -> Floats:
 def _from_series(series: nw.Series[Any]) -> _Column:
     native = series.to_native()
     if isinstance(native, pl.Series):
+        if isinstance(native.dtype, pl.Datetime):
+            per_day = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}[native.dtype.time_unit]
+            return _Typed(native.cast(pl.Int64).to_numpy() / per_day, is_date=True)
         if series.dtype in (nw.String, nw.Categorical, nw.Enum):
             return native.cast(pl.String)
         if isinstance(native.dtype, pl.Array) and native.dtype.inner.is_numeric():
@@ -169,24 +220,67 @@ def _from_series(series: nw.Series[Any]) -> _Column:
         return pl.Series(native.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     if series.dtype == nw.Datetime:
         microseconds = series.dt.timestamp("us").cast(nw.Float64)
-        return _Days(_floats(microseconds.to_frame())[:, 0] / 86_400e6)
-    is_gap = series.is_null().to_list()
-    cells = [None if gap else cell for cell, gap in zip(series.to_list(), is_gap, strict=True)]
+        return _Typed(_floats(microseconds.to_frame())[:, 0] / 86_400e6, is_date=True)
     try:
-        return _from_objects(cells)
+        return _from_objects(series.to_list())
     except CellError as error:
         raise CellError(f"column {quoted(series.name)} {error.problem}", error.row) from None
+
+
+def _from_clock(values: np.ndarray) -> _Typed:
+    """Of NumPy's dates or durations, in any unit."""
+    untyped, is_date = _as_text(values.tolist()), values.dtype.kind == "M"
+    if is_date:
+        days = (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+        return _Typed(days, is_date=True, untyped=untyped)
+    if np.datetime_data(values.dtype)[0] in ("Y", "M"):
+        values = values.astype("timedelta64[s]")
+    seconds = values / np.timedelta64(1, "s")
+    was_number = np.datetime_data(values.dtype)[0] in ("ns", "ps", "fs", "as")
+    return _Typed(seconds, is_duration=True, untyped=untyped if was_number else None)
 
 
 def _from_objects(cells: Sequence[Any]) -> _Column:
     cells = [None if _is_gap(cell) else cell for cell in cells]
     kinds = {type(cell) for cell in cells} - {type(None)}
-    if all(issubclass(kind, Real | np.bool_) for kind in kinds):
-        return np.array([np.nan if cell is None else cell for cell in cells], dtype=float)
-    if all(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
+
+    def all_are(*types: type) -> bool:
+        return all(issubclass(kind, types) for kind in kinds)
+
+    def numbers(value: Callable[[Any], float]) -> Floats:
+        return np.array([np.nan if cell is None else value(cell) for cell in cells], dtype=float)
+
+    if kinds in ({np.datetime64}, {np.timedelta64}):
+        gap = kinds.pop()("NaT")
+        return _from_clock(np.array([gap if cell is None else cell for cell in cells]))
+    if all_are(Real, np.bool_):
+        return numbers(float)
+    if all_are(list, tuple, np.ndarray):
         return _vectors(cells)
     if all(hasattr(kind, "total_seconds") for kind in kinds):
-        return np.array([np.nan if cell is None else cell.total_seconds() for cell in cells])
+        return _Typed(numbers(lambda cell: cell.total_seconds()), is_duration=True)
+    text = _as_text(cells)
+    if all_are(Real, Decimal):
+        return _Typed(numbers(float), untyped=text)
+    if all_are(time):
+        return _Typed(numbers(_since_midnight), is_duration=True, untyped=text)
+    if all(kind.__name__ == "Period" for kind in kinds):
+        days = numbers(lambda cell: cell.start_time.timestamp() / 86_400)
+        return _Typed(days, is_date=True, untyped=text)
+    if all_are(dict) and (keys := dict.fromkeys(key for cell in cells for key in cell or ())):
+        fields = {str(key): _from_objects([(c or {}).get(key) for c in cells]) for key in keys}
+        return _Typed(fields, untyped=text)
+    if any(issubclass(kind, float | np.floating | Decimal) for kind in kinds):
+        mixed = [unmistakable(str(c)) if isinstance(c, Real | Decimal) else c for c in cells]
+        return _Typed(_as_text(mixed), untyped=text)
+    return text
+
+
+def _since_midnight(cell: time) -> float:
+    return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+
+
+def _as_text(cells: Sequence[Any]) -> pl.Series:
     return pl.Series([None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String)
 
 
@@ -208,7 +302,11 @@ def _vectors(cells: Sequence[Any]) -> _Column:
     if first is None:
         return np.full(len(cells), np.nan)
     if any(isinstance(item, str) for cell in cells if cell is not None for item in cell[:1]):
-        return pl.Series([None if cell is None else " ".join(map(str, cell)) for cell in cells])
+        ticked, untyped = (
+            _as_text([None if cell is None else separator.join(map(str, cell)) for cell in cells])
+            for separator in ("; ", " ")
+        )
+        return _Typed(ticked, untyped=untyped)
     values = np.full((len(cells), len(first)), np.nan)
     for row, cell in enumerate(cells):
         if cell is None:
@@ -225,25 +323,34 @@ def _assemble(
     given_names: list[str] | None,
     categories: frozenset[str] = frozenset(),
 ) -> Source:
-    names: list[str] = []
-    numbers: dict[str, Floats] = {}
-    texts, dates = {}, set()
-    for name, column in columns.items():
-        if isinstance(column, pl.Series):
-            texts[name] = column
-        elif isinstance(column, _Days):
-            numbers[name] = column.values
-            dates.add(name)
-        elif column.ndim == 2:
-            parts = {f"{name}[{index}]": part for index, part in enumerate(column.T)}
-            numbers |= parts
-            names += parts
-            continue
-        else:
-            numbers[name] = column
-        names.append(name)
-    first = next(iter(columns.values()))
-    n_rows = len(first.values if isinstance(first, _Days) else first)
-    matrix = np.array(list(numbers.values())).reshape(len(numbers), n_rows).T
-    positions = {name: position for position, name in enumerate(numbers)}
-    return Source(names, given_names, matrix, positions, texts, frozenset(dates), categories)
+    typed = {name: each for name, each in columns.items() if isinstance(each, _Typed)}
+    untyped = {name: each.untyped for name, each in typed.items() if each.untyped is not None}
+    parts = [part for name, column in columns.items() for part in _parts(name, column)]
+    names = unique_names([name for name, _ in parts])
+    flat = dict(zip(names, (part for _, part in parts), strict=True))
+    texts = {name: part.values for name, part in flat.items() if isinstance(part.values, pl.Series)}
+    numbers = {name: part.values for name, part in flat.items() if name not in texts}
+    n_rows = len(parts[0][1].values)
+    return Source(
+        names,
+        given_names,
+        np.array(list(numbers.values())).reshape(len(numbers), n_rows).T,
+        {name: position for position, name in enumerate(numbers)},
+        texts,
+        frozenset(name for name, part in flat.items() if part.is_date),
+        categories,
+        frozenset(name for name, part in flat.items() if part.is_duration),
+        untyped,
+    )
+
+
+def _parts(name: str, column: _Column) -> Iterator[tuple[str, _Typed]]:
+    """The columns of single values within it."""
+    typed = column if isinstance(column, _Typed) else _Typed(column)
+    if isinstance(typed.values, dict):
+        for key, values in typed.values.items():
+            yield from _parts(f"{name}.{key}", values)
+    elif isinstance(typed.values, np.ndarray) and typed.values.ndim == 2:
+        yield from ((f"{name}[{i}]", _Typed(part)) for i, part in enumerate(typed.values.T))
+    else:
+        yield name, typed

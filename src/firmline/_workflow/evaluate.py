@@ -22,13 +22,13 @@ from firmline._report.context import Context, given_context
 from firmline._tables.cells import Reading
 from firmline._tables.class_column import NO_LABEL, OTHER_LABEL, match_labels
 from firmline._tables.files.table import Table
-from firmline._tables.labels import gaps_in, label_array, require_length, target_name
+from firmline._tables.labels import gaps_in, index_notes, label_array, require_length, target_name
 from firmline._tables.side_columns import read_parts
 from firmline._terms.decision import Aim, Decision
 from firmline._terms.drift import Drift
 from firmline._terms.model import Model
 from firmline._terms.new_rows import NewRows, beyond, drift_of, require_table_model
-from firmline._workflow.new_table import read_rows
+from firmline._workflow.new_table import missing_for, read_rows, with_labels
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,13 @@ def evaluate(
             None if is_gap else str(label)
             for label, is_gap in zip(labels.tolist(), gaps_in(labels), strict=True)
         ]
-        truth = _true_classes(pl.Series(target, cells, pl.String), fitted.classes)
+        truth = _true_classes(pl.Series(target, cells, pl.String), fitted, Reading())
         # A label as the model has it needs no tidying, even one such as "NA".
         for position, label in enumerate(fitted.classes.tolist()):
             truth[np.array(cells, dtype=object) == str(label)] = position
-        context = replace(given_context(len(labels)), target=target)
+        context = replace(
+            given_context(len(labels)), target=target, notes=index_notes(X, y=y, by=by)
+        )
         decision = _decision(fitted, decision_of(model), threshold)
         found = _evaluated(fitted, decision, rows, truth, by, Reading(), context)
         if stream is not None:
@@ -128,9 +130,12 @@ def evaluate_file(
         if target is None:
             raise InputError("Say which column holds the true classes, with --target.")
         target = table.column(target)
-        truth = _true_classes(table.frame[target], model.classes)
+        table = with_labels(table, {target: model.classes.tolist()}, missing_for(model, reading))
+        truth = _true_classes(table.frame[target], model, reading)
         rows = read_rows(model, table, reading, target)
-        parts = None if by is None else table.frame[table.column(by)]
+        parts = (
+            None if by is None else table.labelled(table.fully_labelled()).frame[table.column(by)]
+        )
         return _evaluated(
             model, decision, rows, truth, parts, reading, replace(context, target=target)
         )
@@ -174,8 +179,9 @@ def _evaluated(
     return Evaluated(model, evaluation, context)
 
 
-def _true_classes(column: pl.Series, classes: np.ndarray) -> Integers:
-    truth = match_labels(column, classes).copy()
+def _true_classes(column: pl.Series, model: Model, reading: Reading) -> Integers:
+    classes = model.classes
+    truth = match_labels(column, classes, missing_for(model, reading))
     for row in np.flatnonzero(truth == OTHER_LABEL)[:1].tolist():
         raise CellError(
             f"column {quoted(column.name)} holds {quoted(column[row])}, which is not one "

@@ -75,7 +75,7 @@ def fit(
     require_every_class(table, int((is_labelled & is_weighted).sum()))
     if context.from_file and not table.schema.of(*USED):
         [(_, dropped)] = words.column_fields(
-            dict(zip(source.names, table.schema.kinds, strict=True))
+            dict(zip(table.schema.names, table.schema.kinds, strict=True))
         )
         raise InputError(
             f"No column is left to learn from, after dropping {dropped}. "
@@ -112,8 +112,9 @@ def fit_file(
     context = file_context(path.name if path.is_file() else name_of(path), table)
     context = replace(context, saves_certified=certified)
     with table.placing_errors(name_of(path)):
-        training = split_table(table, roles)
-        estimator = clone(estimator).set_params(column_types=training.column_types or None)
+        estimator = clone(estimator).set_params(missing=estimator.missing or table.missing)
+        training = split_table(table, roles, settings_of(estimator).reading.missing)
+        estimator.set_params(column_types=training.column_types or None)
         reading = settings_of(estimator).reading
         weights = None if training.weights is None else read_weights(training.weights, reading)
         wishes = Wishes(training.groups, training.times, weights, training.by)

@@ -1,19 +1,22 @@
 """Find a model's columns in a file's table, by name or by position, and read them."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from firmline._base.errors import CellError, InputError
+from firmline._base.notes import Note
 from firmline._base.types import Floats
 from firmline._base.wording import counted, listed, quoted
 from firmline._tables.cells import USED, Reading
 from firmline._tables.class_column import as_text
 from firmline._tables.columns.numbers import NumberText
-from firmline._tables.files.libsvm import libsvm_matrix_for
-from firmline._tables.files.table import Table
+from firmline._tables.columns.text import Missing, find_name
+from firmline._tables.files.libsvm import LABEL, libsvm_matrix_for
+from firmline._tables.files.table import Hints, Table
 from firmline._tables.matrix import check_part_numbers
 from firmline._tables.schema import Encoded
 from firmline._tables.source import as_source, position_name
@@ -25,7 +28,32 @@ from firmline._workflow.date_orders import DateOrders
 def needed_names(model: Model) -> list[str]:
     if model.feature_names is None:
         return []
-    return model.schema.of(*USED) if isinstance(model, TableModel) else model.feature_names
+    if not isinstance(model, TableModel):
+        return model.feature_names
+    return list(dict.fromkeys(map(model.schema.origin, model.schema.of(*USED))))
+
+
+def hints_for(model: Model, hints: Hints) -> Hints:
+    """So that a file is read as the model's training table was."""
+    if not isinstance(model, TableModel):
+        return hints
+    levels = (name or "" for each in model.schema.levels.values() for name in each.names)
+    letters = {letter for text in (*hints.names, *levels) for letter in text if letter > "\x7f"}
+    return replace(hints, letters="".join(sorted(letters)), rules=model.schema.rules)
+
+
+def missing_for(model: Model, reading: Reading) -> Missing:
+    own = model.schema.missing if isinstance(model, TableModel) else None
+    return (*(own or ()), *(reading.missing or ()))
+
+
+def with_labels(table: Table, known: Mapping[str, Iterable[object]], missing: Missing) -> Table:
+    """A column's codes give way to their labels if the model knows it by those."""
+    found = {name: find_name(name, list(known)) for name in table.value_labels}
+    named = [
+        n for n, own in found.items() if own and {*known[own]} & {*table.value_labels[n].values()}
+    ]
+    return table.labelled(named, missing)
 
 
 def read_rows(
@@ -36,10 +64,10 @@ def read_rows(
     date_orders: DateOrders | None = None,
 ) -> NewRows:
     if table.matrix is not None:
-        matrix = libsvm_matrix_for(table.matrix, model.feature_names, model.n_features)
-        if isinstance(model, TableModel):
-            return NewRows.read(model, as_source(matrix), reading)
-        return NewRows(Encoded.of_numbers(check_part_numbers(matrix)), None, [])
+        return _from_libsvm(model, table, reading)
+    if isinstance(model, TableModel) and table.value_labels:
+        levels = {name: each.names for name, each in model.schema.levels.items()}
+        table = with_labels(table, levels, missing_for(model, reading))
     frame = _by_position(model, table, target) if _goes_by_position(model, table) else table.frame
     if not isinstance(model, TableModel):
         named = replace(table, frame=frame, has_header=True)
@@ -52,6 +80,18 @@ def read_rows(
     if date_orders is not None and reading.day_first is None:
         model = replace(model, schema=date_orders.follow(model.schema, frame))
     return NewRows.read(model, as_source(frame), reading)
+
+
+def _from_libsvm(model: Model, table: Table, reading: Reading) -> NewRows:
+    from_one = isinstance(model, TableModel) and model.target == LABEL
+    matrix, doubts = libsvm_matrix_for(
+        table.matrix, model.feature_names, model.n_features, from_one
+    )
+    if isinstance(model, TableModel):
+        rows = NewRows.read(model, as_source(matrix), reading)
+    else:
+        rows = NewRows(Encoded.of_numbers(check_part_numbers(matrix)), None, [])
+    return replace(rows, notes=[*map(Note, doubts), *rows.notes])
 
 
 def _goes_by_position(model: Model, table: Table) -> bool:
@@ -68,7 +108,7 @@ def _goes_by_position(model: Model, table: Table) -> bool:
 
 def _by_position(model: Model, table: Table, target: str | None) -> pl.DataFrame:
     """Without names to go by, the columns must be those of training, with or without labels."""
-    width, frame = model.n_features, table.frame
+    width, frame = model.n_features, table.frame.drop([table.weight] if table.weight else [])
     given = model.feature_names
     names = [position_name(i) for i in range(width)] if given is None else list(given)
     if frame.width == width + 1:
@@ -86,7 +126,7 @@ def _by_position(model: Model, table: Table, target: str | None) -> pl.DataFrame
 
 
 def _numbers(column: pl.Series, reading: Reading) -> Floats:
-    text = NumberText.of(as_text(column))
+    text = NumberText.of(as_text(column, reading.missing))
     values = text.values(reading.decimal or text.evident_decimal() or ".")
     for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
         raise CellError(

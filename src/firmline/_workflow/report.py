@@ -3,7 +3,7 @@
 import html
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from firmline._assessment.assessment import Assessment
 from firmline._assessment.plan import Wishes
 from firmline._base.arguments import require_in_memory
 from firmline._base.atomic import replacing
-from firmline._estimators.firm import FirmClassifier
+from firmline._base.notes import warn_of
+from firmline._estimators.firm import FirmClassifier, settings_of
 from firmline._report.context import given_context
 from firmline._tables.class_column import given_classes
+from firmline._tables.labels import index_notes
 from firmline._tables.source import as_source
 from firmline._workflow.fit import fit
 
@@ -85,7 +87,11 @@ def report(
         # Opening the file first refuses a bad path before the work.
         stream = None if path is None else stack.enter_context(replacing(Path(path)))
         source, wishes = as_source(X), Wishes(groups, times, sample_weight, by)
-        fitted = fit(source, given_classes(y), template, wishes, given_context(source.n_rows))
+        notes = index_notes(X, y=y, groups=groups, times=times, sample_weight=sample_weight, by=by)
+        context = replace(given_context(source.n_rows), notes=notes)
+        warn_of(notes)
+        classes = given_classes(y, settings_of(template).reading.missing)
+        fitted = fit(source, classes, template, wishes, context)
         page = fit_html(fitted.assessment, fitted.context)
         if stream is not None:
             stream.write(page.encode(errors="replace"))

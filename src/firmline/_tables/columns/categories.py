@@ -1,6 +1,9 @@
 """Categories: the spellings of a column, the levels learnt from them, and their indicators."""
 
-from collections import defaultdict
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +15,7 @@ from firmline._base.errors import InputError
 from firmline._base.notes import Note
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._base.wording import listed, quoted
-from firmline._tables.columns.text import distinct_cells, without_gaps
+from firmline._tables.columns.text import Distinct, Missing, gap_test
 
 MOST_LEVELS = 100_000
 # A column of booleans arrives as numbers, and the same column in a CSV file as words.
@@ -21,6 +24,8 @@ TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _MOST_LEVELS_KEPT_WHOLE = 20
 # Codes this short may differ only in case, as the genotypes AA, Aa and aa do.
 _LONGEST_CASED_CODE = 2
+_FULL_STOP = re.compile(r"(?<=[^\W_])\.$")
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:[.,]0+)?")
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,13 @@ class Spellings:
     codes: Integers
 
     @classmethod
-    def of(cls, cells: pl.Series, exact_case: bool = False) -> "Spellings":
-        distinct, codes = distinct_cells(cells)
-        tidied = without_gaps(distinct)
-        keys = _keys_of_tidied(tidied, exact_case)
-        return cls(distinct.to_list(), tidied.to_list(), keys.to_list(), exact_case, codes)
+    def of(
+        cls, cells: pl.Series | Distinct, exact_case: bool = False, missing: Missing = None
+    ) -> "Spellings":
+        distinct = Distinct.of(cells)
+        tidied = distinct.without(gap_test(missing)).cells
+        keys = [level_key(cell, exact_case) for cell in tidied]
+        return cls(distinct.cells, tidied, keys, exact_case, distinct.codes)
 
     def __getitem__(self, rows: Integers | slice) -> "Spellings":
         return replace(self, codes=self.codes[rows])
@@ -94,12 +101,12 @@ class Levels:
         return 1 if len(self.names) == 2 else len(self.names)
 
     @cached_property
-    def _lookup(self) -> dict[str, int]:
-        return level_lookup(pl.Series(self.names, dtype=pl.String), self.exact_case)
+    def _lookup(self) -> "LevelLookup":
+        return LevelLookup(self.names, self.exact_case)
 
     def codes(self, column: Spellings) -> Integers:
         """Each row's level, or -1."""
-        return np.array([self._lookup.get(key, -1) for key in column.keys])[column.codes]
+        return np.array([self._lookup.code(key) for key in column.keys])[column.codes]
 
     def encode(self, codes: Integers) -> Numbers:
         if len(self.names) == 2:
@@ -109,32 +116,57 @@ class Levels:
         return sparse.csr_array(entries, shape=(len(codes), self.width))
 
 
-def level_keys(cells: pl.Series, exact_case: bool = False) -> pl.Series:
+class LevelLookup:
+    """Finds a level by its key. A spreadsheet may have turned 007 into 7, so that is tried next."""
+
+    def __init__(self, names: Iterable[str | None], exact_case: bool) -> None:
+        self._exact = {level_key(name, exact_case): code for code, name in enumerate(names)}
+        times = Counter(map(_unpadded, self._exact))
+        loose = {_unpadded(k): code for k, code in self._exact.items() if times[_unpadded(k)] == 1}
+        self._loose = {TRUTHS[key]: code for key, code in loose.items() if key in TRUTHS} | loose
+
+    def code(self, key: str) -> int:
+        """The level's position, or -1."""
+        return self._exact[key] if key in self._exact else self._loose.get(_unpadded(key), -1)
+
+
+def level_key(tidied: str | None, exact_case: bool = False) -> str:
     """What the spellings of one level have in common. A gap is the empty text."""
-    return _keys_of_tidied(without_gaps(cells), exact_case)
+    key = _FULL_STOP.sub("", unicodedata.normalize("NFKC", tidied or ""))
+    # A data frame turns 7 into 7.0.
+    if key.endswith((".0", ",0")) and key[:-2].isdecimal():
+        key = key[:-2]
+    return key if exact_case else key.lower()
 
 
-def _keys_of_tidied(cells: pl.Series, exact_case: bool) -> pl.Series:
-    cells = cells.fill_null("").str.normalize("NFKC")
-    cells = cells.str.replace(r"([\p{L}\p{N}])\.$", "${1}")
-    # A spreadsheet may turn 007 into 7, and a data frame 7 into 7.0.
-    cells = cells.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "${1}")
-    return cells if exact_case else cells.str.to_lowercase()
+def level_keys(cells: pl.Series, exact_case: bool = False) -> pl.Series:
+    """Each row's key, without the zeros that pad a number."""
+    column = Spellings.of(cells, exact_case)
+    return Distinct([_unpadded(key) for key in column.keys], column.codes).series()
 
 
-def level_lookup(names: pl.Series, exact_case: bool) -> dict[str, int]:
-    """The position of the level that each key stands for."""
-    codes = {key: code for code, key in enumerate(level_keys(names, exact_case))}
-    return {TRUTHS[key]: code for key, code in codes.items() if key in TRUTHS} | codes
+def _unpadded(key: str) -> str:
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
 
 
-def tallied(cells: pl.Series, counts: Floats) -> tuple[Spellings, list[Tally]]:
+def padded_twins(cells: Iterable[str | None]) -> list[str]:
+    """Two codes such as 042 and 0042, which would be one if they were read as numbers."""
+    seen: dict[str, str] = {}
+    for cell in cells:
+        if cell and cell.isdecimal() and seen.setdefault(cell.lstrip("0"), cell) != cell:
+            return [seen[cell.lstrip("0")], cell]
+    return []
+
+
+def tallied(
+    cells: pl.Series | Distinct, counts: Floats, missing: Missing = None
+) -> tuple[Spellings, list[Tally]]:
     """Case is ignored, unless it is all that tells short values apart."""
-    column = Spellings.of(cells)
+    column = Spellings.of(cells, missing=missing)
     tally = column.tally(counts)
     match [level for level in tally if level.key]:
         case [only] if len(only.spellings) > 1 and len(only.key) <= _LONGEST_CASED_CODE:
-            column = Spellings.of(cells, exact_case=True)
+            column = Spellings.of(cells, exact_case=True, missing=missing)
             return column, column.tally(counts)
     return column, tally
 

@@ -1,63 +1,64 @@
 """Read dates in their usual spellings, as days since 1970."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
+from math import nan
 
 import numpy as np
 import polars as pl
 
 from firmline._base.types import Floats
 from firmline._tables.columns.numbers import FEWEST_FOR_A_HABIT
-from firmline._tables.columns.text import (
-    GAPS_AMONG_NUMBERS,
-    distinct_cells,
-    keep_where,
-    without_gaps,
-)
+from firmline._tables.columns.text import Distinct, is_gap_among_numbers
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAME = rf"(?<month>{'|'.join(_MONTHS)})[a-z]*\.?"
-_DAY = r"(?<day>[0-9]{1,2})(?:st|nd|rd|th)?"
-_YEAR = "(?<year>[0-9]{4}|[0-9]{2})"
+_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
+_YEAR = "(?P<year>[0-9]{4}|[0-9]{2})"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
-    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<zone>[+-][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
+    r"(?:(?:t|,? )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<zone>[+-][0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?"
 )
-_UNAMBIGUOUS = (
-    "(?<year>[0-9]{4})[-/.](?<month>[0-9]{1,2})[-/.](?<day>[0-9]{1,2})",
+
+
+def _whole(*patterns: str) -> list[re.Pattern[str]]:
+    return [re.compile(f"{_WEEKDAY}{pattern}{_TIME}") for pattern in patterns]
+
+
+_UNAMBIGUOUS = _whole(
+    "(?P<year>[0-9]{4})[-/.](?P<month>[0-9]{1,2})[-/.](?P<day>[0-9]{1,2})",
     f"{_DAY}[-/. ]*{_NAME}[-/, ]*{_YEAR}",
-    "(?<year>(?:19|20)[0-9]{2})[-/](?<month>[0-9]{2})(?<day>)",
-    f"{_NAME}[- ](?<year>[0-9]{{4}})(?<day>)",
+    "(?P<year>(?:19|20)[0-9]{2})[-/](?P<month>[0-9]{2})(?P<day>)",
+    f"{_NAME}[- ](?P<year>[0-9]{{4}})(?P<day>)",
     f"{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}",
 )
-_COMPACT = "(?<year>[0-9]{4})(?<month>[0-9]{2})(?<day>[0-9]{2})"
-_SERIAL_OF_1970 = 25_569
-_DAY_FIRST = f"(?<day>[0-9]{{1,2}})[-/.] ?(?<month>[0-9]{{1,2}})[-/.] ?{_YEAR}"
-_MONTH_FIRST = f"(?<month>[0-9]{{1,2}})[-/.] ?(?<day>[0-9]{{1,2}})[-/.] ?{_YEAR}"
+_COMPACT = _whole("(?P<year>[0-9]{4})(?P<month>[0-9]{2})(?P<day>[0-9]{2})")
+_EITHER_WAY = _whole(
+    f"(?P<day>[0-9]{{1,2}})[-/.] ?(?P<month>[0-9]{{1,2}})[-/.] ?{_YEAR}",
+    f"(?P<month>[0-9]{{1,2}})[-/.] ?(?P<day>[0-9]{{1,2}})[-/.] ?{_YEAR}",
+)
+_SERIAL, _SERIAL_OF_1970 = re.compile(r"[0-9]{5}(\.[0-9]+)?"), 25_569
+_FULL_YEAR = re.compile(r"(?<![0-9:.+])[0-9]{4}|[./][0-9]{4}\b")
+_EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
 class DateText:
-    """A column of text read both ways. Gaps are null in `cells`; gaps and words are NaN."""
+    """A column's tidy cells, read both ways. Gaps and words are NaN."""
 
-    cells: pl.Series
+    cells: Distinct
     day_first: Floats
     month_first: Floats
 
     @classmethod
-    def of(cls, cells: pl.Series, *, known: bool = False) -> "DateText":
+    def of(cls, column: pl.Series | Distinct, *, known: bool = False) -> "DateText":
         """In a column `known` to hold dates, 20200131 and a spreadsheet's 43861 are dates too."""
-        cells, codes = distinct_cells(cells)
-        cells = without_gaps(cells, GAPS_AMONG_NUMBERS)
-        lower = cells.str.to_lowercase()
-        plain = np.fmax.reduce([_days(lower, pattern) for pattern in _UNAMBIGUOUS])
-        if known:
-            serials = keep_where(lower, lower.str.contains(r"^[0-9]{5}(\.[0-9]+)?$"))
-            serial_days = serials.cast(pl.Float64).to_numpy() - _SERIAL_OF_1970
-            plain = np.fmax.reduce([plain, serial_days, _days(lower, _COMPACT)])
-        readings = (np.fmax(plain, _days(lower, p))[codes] for p in (_DAY_FIRST, _MONTH_FIRST))
-        return cls(cells.gather(codes), *readings)
+        cells = Distinct.of(column).without(is_gap_among_numbers)
+        readings = np.array([_readings((cell or "").lower(), known) for cell in cells.cells])
+        return cls(cells, *readings.reshape(-1, 2)[cells.codes].T)
 
     def evident_day_first(self, margin: int = 1) -> bool | None:
         """The order under which that many more cells can be read, if there is one."""
@@ -72,8 +73,15 @@ class DateText:
 
     def doubtful_cell(self) -> str | None:
         """A cell such as 03/04/2020 whose value depends on the order."""
-        doubtful = np.flatnonzero(np.abs(self.day_first - self.month_first) > 0)
-        return str(self.cells[int(doubtful[0])]) if len(doubtful) else None
+        return self.cells.first(np.abs(self.day_first - self.month_first) > 0)
+
+    def future_cell(self, day_first: bool) -> str | None:
+        """A cell whose two-digit year puts it after today, as a birth in 1928 would."""
+        is_future = self.values(day_first) >= (date.today() - _EPOCH).days + 1
+        if not is_future.any():
+            return None
+        is_short = (not _FULL_YEAR.search(cell or "") for cell in self.cells.cells)
+        return self.cells.first(is_future & self.cells.rows(is_short))
 
     def values(self, day_first: bool) -> Floats:
         chosen, other = (self.day_first, self.month_first)[:: 1 if day_first else -1]
@@ -86,37 +94,41 @@ def table_day_first(texts: Iterable[DateText]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def _days(cells: pl.Series, pattern: str) -> Floats:
-    whole = f"^{_WEEKDAY}{pattern}{_TIME}$"
-    if not cells.str.contains(whole).any():
-        return np.full(len(cells), np.nan)
+def _readings(cell: str, known: bool) -> tuple[float, float]:
+    """Day first, and month first."""
+    if known and _SERIAL.fullmatch(cell):
+        return (float(cell) - _SERIAL_OF_1970,) * 2
+    for pattern in _UNAMBIGUOUS + _COMPACT * known:
+        if match := pattern.fullmatch(cell):
+            return (_days(match),) * 2
+    by_day, by_month = (pattern.fullmatch(cell) for pattern in _EITHER_WAY)
+    return (_days(by_day), _days(by_month)) if by_day and by_month else (nan, nan)
 
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64).fill_null(0)
 
-    year = pl.col("year").cast(pl.Int32)
+def _days(match: re.Match[str]) -> float:
+    year, month = int(match["year"]), match["month"]
     # Two-digit years follow the spreadsheets' rule: 30 is 1930, and 29 is 2029.
-    year = year + pl.when(year >= 100).then(0).when(year < 30).then(2000).otherwise(1900)
-    month = pl.col("month").replace({name: str(1 + i) for i, name in enumerate(_MONTHS)})
-    date = pl.format("{}-{}-{}", year, month, pl.col("day").replace("", "1")).str.to_date(
-        "%Y-%m-%d", strict=False
-    )
-    hour = (
-        pl.when(pl.col("half").is_null())
-        .then(number("hour"))
-        .otherwise(number("hour") % 12 + 12 * (pl.col("half") == "pm"))
-    )
-    zone_sign = 1 - 2 * pl.col("zone").str.starts_with("-").fill_null(False).cast(pl.Int8)
-    minutes = 60 * (hour - number("zone")) + number("minute") - zone_sign * number("zone_minute")
-    days = date.cast(pl.Float64) + (60 * minutes + number("second")) / 86_400
-    return cells.str.extract_groups(whole).struct.unnest().select(days).to_series().to_numpy()
+    year += 0 if year >= 100 else 2000 if year < 30 else 1900
+    try:
+        number = int(month) if month.isdecimal() else 1 + _MONTHS.index(month)
+        days = (date(year, number, int(match["day"] or 1)) - _EPOCH).days
+    except ValueError:
+        return nan
+    if match["hour"] is None:
+        return days
+    hour, zone = int(match["hour"]), match["zone"] or "+0"
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] == "pm")
+    zone_minutes = 60 * int(zone) + int(zone[0] + (match["zone_minute"] or "0"))
+    minutes = 60 * hour + int(match["minute"]) - zone_minutes
+    return days + (60 * minutes + float(match["second"] or 0)) / 86_400
 
 
 def dates_as_text(days: Floats) -> pl.Series:
     """Such as "2020-01-31", with any time after it, and null for NaN."""
-    milliseconds = pl.Series(days * 86_400e3, nan_to_null=True).round().cast(pl.Int64)
-    text = milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-    return text.str.strip_suffix(" 00:00:00")
+    moments = np.datetime_as_string(np.round(days * 86_400e3).astype("datetime64[ms]")).tolist()
+    cells = (cell.removesuffix(".000").removesuffix("T00:00:00") for cell in moments)
+    return pl.Series([None if c == "NaT" else c.replace("T", " ") for c in cells], dtype=pl.String)
 
 
 def days_as_text(days: float) -> str:

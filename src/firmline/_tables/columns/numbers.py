@@ -1,123 +1,165 @@
 """Read numbers as people write them: 1,234.5 or 1.234,5, with signs for money and per cent."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from math import nan
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from firmline._base.types import Floats, Integers
-from firmline._tables.columns.text import (
-    GAPS_AMONG_NUMBERS,
-    distinct_cells,
-    keep_where,
-    without_gaps,
-)
+from firmline._base.types import Flags, Floats
+from firmline._tables.columns.text import GAPS, Distinct, is_gap_among_numbers
 
 Decimal = Literal[".", ","]
 
-_CURRENCY = r"(?:US|AU|CA|NZ|HK|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+_SIGN = "[$¢-¥֏؋৲৳૱௹฿៛\u20a0-\u20c0﷼﹩＄￠￡￥￦]"
+_CURRENCY = rf"(?:US|AU|CA|NZ|HK|R|A|C)?{_SIGN}|USD|EUR|GBP|CHF|JPY|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
 # A unit such as kg or mg/dL, which is dropped if the whole column shares it.
-_UNIT = r"[\p{L}°][\p{L}/]{0,7}"
+_UNIT = r"(?:[^\W\d_]|°)(?:[^\W\d_]|/){0,7}"
 # People leave the unit off a few cells. A rarer suffix is part of a code, such as 12b.
 _LEAST_UNIT_SHARE = 0.8
 # One or two cells of a form may be slips.
 FEWEST_FOR_A_HABIT = 3
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_BARE = re.compile(r"[+-]?[0-9][0-9.,]*")
+_STRIPPING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^\((.*)\)$", r"-\1"),
+        (rf"^([+-]?) ?(?:{_CURRENCY}) ?", r"\1"),
+        (rf" ?(?:{_CURRENCY}|%)$", ""),
+        (r"^'|^=\"(.*)\"$", r"\1"),
+        (r"^([+-]) ", r"\1"),
+        (r"^([0-9][0-9.,]*)-$", r"-\1"),
+        (r"(?i)^true$", "1"),
+        (r"(?i)^false$", "0"),
+    )
+]
+_WITH_UNIT, _LAST_UNIT = (
+    re.compile(rf"[-+]?[0-9][0-9.,]* ?({_UNIT})"),
+    re.compile(rf"(?<=[0-9]) ?{_UNIT}$"),
+)
+_BEYOND = re.compile(r"(?:[<>]=?|[≤≥]) ?")
+_INFINITY = re.compile(r"(?i)[+-]?inf(inity)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
-def _pattern(decimal: Decimal) -> str:
-    mark, grouping = (r"\.", "[, '’]") if decimal == "." else (",", "[. '’]")
+def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
     # Groups of two before the last three are the Indian style.
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{2,3}})*{grouping}[0-9]{{3}})"
-    return rf"^[+-]?(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+){_EXPONENT}$"
+    return re.compile(rf"[+-]?(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+){_EXPONENT}")
+
+
+_CONVENTIONS = {
+    ".": (_pattern(r"\.", "[, '’]"), str.maketrans("", "", ", '’")),
+    ",": (_pattern(",", "[. '’]"), str.maketrans(",", ".", ". '’")),
+}
+
+
+class _Stripped(NamedTuple):
+    """`bare` is a cell's signs, digits and marks, with any unit still after them."""
+
+    bare: str
+    unit: str | None = None
+    currency: str | None = None
+    is_censored: bool = False
+
+
+def _stripped(cell: str | None, censored: bool) -> _Stripped:
+    if cell is None or _BARE.fullmatch(cell):
+        return _Stripped(cell or "")
+    bare = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
+    if beyond := censored and _BEYOND.match(bare):
+        bare = bare[beyond.end() :]
+    for pattern, replacement in _STRIPPING:
+        if pattern.search(bare):
+            bare = pattern.sub(replacement, bare, count=1)
+    unit, sign = _WITH_UNIT.fullmatch(bare), re.search(_SIGN, cell)
+    return _Stripped(bare, unit[1] if unit else None, sign[0] if sign else None, bool(beyond))
 
 
 @dataclass(frozen=True)
 class NumberText:
-    """A column's distinct cells, and the same stripped down to signs, digits and marks.
+    """A column's tidy cells. For each different one, its signs, digits and marks, and its unit.
 
-    Gaps are null. `codes` gives each row's cell, and `units` each cell's unit or currency.
+    `is_censored` flags the rows such as <5, which are read as their limit.
     """
 
-    distinct: pl.Series
-    bare: pl.Series
-    codes: Integers
-    has_percent: bool
-    units: pl.Series
+    cells: Distinct
+    bare: list[str]
+    units: list[str | None]
+    is_censored: Flags
 
     @classmethod
-    def of(cls, cells: pl.Series, *, any_unit: bool = False) -> "NumberText":
+    def of(
+        cls, column: pl.Series | Distinct, *, any_unit: bool = False, censored: bool = False
+    ) -> "NumberText":
         """Unless `any_unit` will do, one is dropped only if the column shares it."""
-        cells, codes = distinct_cells(cells)
-        cells = without_gaps(cells, GAPS_AMONG_NUMBERS)
-        bare = (
-            cells.str.normalize("NFKC")
-            .str.replace_all("[−–]", "-")
-            .str.replace(r"^\((.*)\)$", "-${1}")
-            .str.replace(rf"^([+-]?) ?(?:{_CURRENCY}) ?", "${1}")
-            .str.replace(rf" ?(?:{_CURRENCY}|%)$", "")
-            .str.replace(r"^'|^=\"(.*)\"$", "${1}")
-            .str.replace(r"^([+-]) ", "${1}")
-            .str.replace(r"^([0-9][0-9.,]*)-$", "-${1}")
-            .str.replace(r"(?i)^true$", "1")
-            .str.replace(r"(?i)^false$", "0")
-        )
-        units = bare.str.extract(rf"^[-+]?[0-9][0-9.,]*( ?{_UNIT})$").str.strip_chars()
-        n_units, n_filled = (_count(part.is_not_null(), codes) for part in (units, bare))
-        is_shared = units.drop_nulls().n_unique() == 1 and n_units >= _LEAST_UNIT_SHARE * n_filled
-        if any_unit or is_shared:
-            bare = bare.str.replace(rf"([0-9]) ?{_UNIT}$", "${1}")
-        units = units.fill_null(cells.str.extract(r"(\p{Sc})"))
-        return cls(cells, bare, codes, bool(cells.str.ends_with("%").any()), units)
+        cells = Distinct.of(column).without(is_gap_among_numbers)
+        parts = [_stripped(cell, censored) for cell in cells.cells]
+        bare, units = [part.bare for part in parts], [part.unit for part in parts]
+        if any_unit or (
+            len(set(units) - {None}) == 1
+            and cells.rows(units).sum() >= _LEAST_UNIT_SHARE * cells.rows(cells.cells).sum()
+        ):
+            bare = [_LAST_UNIT.sub("", cell) for cell in bare]
+        units = [part.unit or part.currency for part in parts]
+        return cls(cells, bare, units, cells.rows(part.is_censored for part in parts))
+
+    @cached_property
+    def is_percent(self) -> Flags:
+        return self.cells.rows(cell and cell.endswith("%") for cell in self.cells.cells)
+
+    @cached_property
+    def _readings(self) -> dict[str, Floats]:
+        """The value of each different cell under each decimal mark, or NaN."""
+        return {
+            mark: np.array(
+                [float(c.translate(digits)) if pattern.fullmatch(c) else nan for c in self.bare]
+            )
+            for mark, (pattern, digits) in _CONVENTIONS.items()
+        }
 
     def shared_unit(self) -> str | None:
-        found = self.units.filter(self.readable(".") | self.readable(",")).drop_nulls().unique()
-        return str(found[0]) if len(found) == 1 else None
-
-    @property
-    def cells(self) -> pl.Series:
-        return self.distinct.gather(self.codes)
-
-    def readable(self, decimal: Decimal) -> pl.Series:
-        return self.bare.str.contains(_pattern(decimal))
+        is_read = ~np.isnan(np.fmax(*self._readings.values()))
+        found = {unit for unit, read in zip(self.units, is_read, strict=True) if unit and read}
+        return found.pop() if len(found) == 1 else None
 
     def evident_decimal(self, margin: int = 1) -> Decimal | None:
         """The mark under which that many more cells can be read, if there is one."""
-        point, comma = (
-            _count(self.readable("."), self.codes),
-            _count(self.readable(","), self.codes),
-        )
+        point, comma = (int((~np.isnan(self._readings[m]))[self.cells.codes].sum()) for m in ".,")
         return None if abs(point - comma) < margin else "." if point > comma else ","
 
     def doubtful_cell(self) -> str | None:
         """A cell such as 1,234 whose value depends on the decimal mark."""
-        doubtful = self.readable(".") & self.readable(",") & self.bare.str.contains("[.,]")
-        return str(self.distinct.filter(doubtful)[0]) if doubtful.any() else None
+        point, comma = self._readings.values()
+        return self.cells.first(((point < comma) | (point > comma))[self.cells.codes])
 
     def has_grouping_points(self) -> bool:
         """Whether the likes of 1.234 stand among the likes of 950, as no decimals would."""
-        whole = _count(self.bare.str.contains(r"^-?[0-9]{2,3}$"), self.codes)
-        grouped = _count(self.bare.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$"), self.codes)
-        return self.evident_decimal() is None and min(whole, grouped) >= FEWEST_FOR_A_HABIT
+        return self.evident_decimal() is None and all(
+            self.cells.rows(map(re.compile(form).fullmatch, self.bare)).sum() >= FEWEST_FOR_A_HABIT
+            for form in (r"-?[0-9]{2,3}", r"-?[0-9]{1,3}\.[0-9]{3}")
+        )
 
     def values(self, decimal: Decimal) -> Floats:
         """NaN for gaps and for words."""
-        other: Decimal = "," if decimal == "." else "."
         # A cell that only the other convention can read, such as 2.5 among decimal commas,
         # has just one meaning.
-        values = self._read(decimal).fill_null(self._read(other))
-        infinite = keep_where(self.bare, self.bare.str.contains(r"(?i)^[+-]?inf(inity)?$"))
-        return values.fill_null(infinite.cast(pl.Float64)).to_numpy()[self.codes]
-
-    def _read(self, decimal: Decimal) -> pl.Series:
-        digits = keep_where(self.bare, self.readable(decimal))
-        digits = digits.str.replace_all("[, '’]" if decimal == "." else "[. '’]", "")
-        return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        own, other = self._readings[decimal], self._readings["," if decimal == "." else "."]
+        values = np.where(np.isnan(own), other, own)
+        for code in np.flatnonzero(np.isnan(values)).tolist():
+            if _INFINITY.fullmatch(self.bare[code]):
+                values[code] = float(self.bare[code])
+        return values[self.cells.codes]
 
 
-def _count(flags: pl.Series, codes: Integers) -> int:
-    return int(flags.fill_null(False).to_numpy()[codes].sum())
+def unmistakable(number: str) -> str:
+    """A stored 1.234 is no thousand, whatever the text cells beside it do with their points."""
+    return f"{number}0" if number[-4:-3] == "." and number[-3:].isdecimal() else number
 
 
 def outliers(values: Floats, low: float, high: float) -> int:
@@ -129,31 +171,37 @@ def outliers(values: Floats, low: float, high: float) -> int:
 
 def numbers_as_text(values: Floats) -> pl.Series:
     """Such as "3" for 3.0, and null for NaN."""
-    cells = pl.Series(values + 0.0, dtype=pl.Float64, nan_to_null=True).cast(pl.String)
-    return cells.str.strip_suffix(".0")
+    cells = pl.Series(values + 0.0, dtype=pl.Float64).cast(pl.String).to_list()
+    return pl.Series([None if c == "NaN" else c.removesuffix(".0") for c in cells], dtype=pl.String)
 
 
 def plain_numbers(texts: dict[str, pl.Series]) -> dict[str, Floats]:
-    """The text columns that need no interpreting, all read in one go for the sake of wide files.
+    """The text columns that need no interpreting, which is much quicker."""
+    read = ((name, _plain(cells)) for name, cells in texts.items())
+    return {name: values for name, values in read if values is not None}
 
-    A column with nothing but the likes of 1.234 after its points is not among them.
-    """
-    if not texts:
-        return {}
-    shape = (len(texts), len(next(iter(texts.values()))))
-    cells = pl.concat(list(texts.values()))
-    values = cells.cast(pl.Float64, strict=False)
 
-    def any_in_column(flags: pl.Series) -> np.ndarray:
-        return np.asarray(flags.fill_null(False).to_numpy().reshape(shape).any(axis=1))
-
-    is_grouped = cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$")
-    is_plain = ~any_in_column(values.is_null() & (cells != "")) & (
-        ~any_in_column(is_grouped)
-        | any_in_column(cells.str.contains(".", literal=True) & ~is_grouped)
-    )
-    columns = values.to_numpy().reshape(shape)
-    return {name: columns[i] for i, name in enumerate(texts) if is_plain[i]}
+def _plain(cells: pl.Series) -> Floats | None:
+    cast = cells.cast(pl.Float64, strict=False)
+    values = cast.to_numpy()
+    if cast.null_count() > cells.null_count():
+        words = set(cells.gather(np.flatnonzero(np.isnan(values))).to_list()) - {None, ""}
+        # One number among words for a gap may be a tick, which is for the caller to judge.
+        if words and not (
+            all(word.lower() in GAPS for word in words)
+            and np.fmin.reduce(values) < np.fmax.reduce(values)
+        ):
+            return None
+    if cells.cast(pl.Int64, strict=False).null_count() == cast.null_count():
+        return values
+    # Points that are all followed by three digits may be for thousands.
+    has_points = False
+    for cell in cells:
+        if cell and "." in cell and cell.lower() not in GAPS:
+            if not _THOUSANDS.fullmatch(cell):
+                return values
+            has_points = True
+    return None if has_points else values
 
 
 def table_decimal(

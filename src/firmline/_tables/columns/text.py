@@ -1,41 +1,104 @@
-"""Tidy cells of text, and tell which of them are gaps."""
+"""Tidy cells of text, and tell which of them are gaps.
+
+Cells are parsed in plain Python, each different one once. Polars' expressions would be quicker on
+long columns, but they hang in a forked process, which is how many servers start their workers.
+"""
 
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from firmline._base.types import Integers
+from firmline._base.types import Flags, Floats, Integers
 
-# Spellings that mean "missing" in any column.
-GAPS = frozenset(
-    {"", "?", "na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "<na>", "\\n", "(null)", "#n/a"}
-    | {"#na", "#null!", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+# The spellings and codes that a user has declared to be gaps. None stands for the usual ones.
+Missing = tuple[str, ...] | None
+
+SHEET_ERRORS = frozenset(
+    {"#n/a", "#na", "#null!", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 )
+# Spellings that mean "missing" in any column.
+GAPS = SHEET_ERRORS | {"", "?", "na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "<na>", "\\n"}
+GAPS |= {"(null)"}
 # Spellings that mean "missing" among numbers or dates, but may be a real category or class.
 GAPS_AMONG_NUMBERS = GAPS | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"}
 GAPS_AMONG_NUMBERS |= {"unknown", "unk", "nd", "n.d.", "not recorded", "not available"}
 
+_INVISIBLE = re.compile(r"[\u200b\ufeff]|\x1b\[[0-9;]*m")
+# Three digits after a mark may be thousands, so 9.000 is not taken for the code 9.
+_CODE = re.compile(r"[-+]?[0-9]+(?:[.,](?![0-9]{3}$)[0-9]+)?")
 
-def tidy(cells: pl.Series) -> pl.Series:
-    """Trim each cell, and drop what is invisible, and make its spaces single."""
-    return (
-        cells.str.replace_all(r"[\u200b\ufeff]|\x1b\[[0-9;]*m", "")
-        .str.replace_all(r"\s+", " ")
-        .str.strip_chars()
-        .str.normalize("NFC")
+
+@dataclass(frozen=True)
+class Distinct:
+    """Each different cell once, in order of appearance, and each row's position among them."""
+
+    cells: list[str | None]
+    codes: Integers
+
+    @classmethod
+    def of(cls, column: "pl.Series | Distinct") -> "Distinct":
+        if isinstance(column, Distinct):
+            return column
+        cells = column.to_list()
+        position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        return cls(list(position), np.fromiter(map(position.__getitem__, cells), int, len(cells)))
+
+    def without(self, is_gap: Callable[[str], bool]) -> "Distinct":
+        """The cells tidied, with None for each gap."""
+        tidied = (tidy(cell) if cell else "" for cell in self.cells)
+        return Distinct([None if is_gap(cell) else cell for cell in tidied], self.codes)
+
+    def series(self, name: str = "") -> pl.Series:
+        return pl.Series(name, self.cells, dtype=pl.String).gather(self.codes)
+
+    def rows(self, flags: Iterable[object]) -> Flags:
+        """From a flag for each different cell, one for each row."""
+        return np.fromiter(map(bool, flags), bool, len(self.cells))[self.codes]
+
+    def strays(self, values: Floats) -> list[str]:
+        """The cells of the rows that are not gaps, and yet gave no value."""
+        unread = self.codes[np.isnan(values) & self.rows(self.cells)]
+        return [self.cells[code] or "" for code in unread.tolist()]
+
+    def first(self, rows: Flags) -> str | None:
+        return self.cells[self.codes[rows.argmax()]] if rows.any() else None
+
+
+def tidy(cell: str) -> str:
+    """Trim a cell, drop what is invisible, and make its spaces single."""
+    if not cell.isascii() or "\x1b" in cell:
+        cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
+    return " ".join(cell.split())
+
+
+def gap_test(missing: Missing = None) -> Callable[[str], bool]:
+    """Whether a tidy cell is a gap. The code -999 also covers -999.0."""
+    if missing is None:
+        return lambda cell: cell.lower() in GAPS
+    words, codes = {"", *(tidy(word).lower() for word in missing)}, set(gap_codes(missing))
+    return lambda cell: (
+        cell.lower() in words
+        or (_CODE.fullmatch(cell) is not None and float(cell.replace(",", ".")) in codes)
     )
 
 
-def without_gaps(cells: pl.Series, gaps: frozenset[str] = GAPS) -> pl.Series:
+def gap_codes(missing: Iterable[str]) -> list[float]:
+    numbers = r"[-+]?[0-9]+([.,][0-9]+)?(e[-+]?[0-9]+)?|[-+]?inf"
+    words = (word.strip().lower() for word in missing)
+    return [float(word.replace(",", ".")) for word in words if re.fullmatch(numbers, word)]
+
+
+def is_gap_among_numbers(cell: str) -> bool:
+    return cell.lower() in GAPS_AMONG_NUMBERS
+
+
+def without_gaps(cells: pl.Series, missing: Missing = None) -> pl.Series:
     """Tidy cells, with null for every spelling of a gap."""
-    cells = tidy(cells)
-    return keep_where(cells, ~cells.str.to_lowercase().is_in(list(gaps)))
-
-
-def keep_where(cells: pl.Series, condition: pl.Series) -> pl.Series:
-    return pl.select(pl.when(condition).then(cells)).to_series()
+    return Distinct.of(cells).without(gap_test(missing)).series(cells.name)
 
 
 def name_key(name: str) -> str:
@@ -65,15 +128,3 @@ def unique_names(names: list[str]) -> list[str]:
         last_number.setdefault(name, 1)
         result.append(unique)
     return result
-
-
-def distinct_cells(cells: pl.Series) -> tuple[pl.Series, Integers]:
-    """Each different cell once, in order of appearance, and each row's position among them.
-
-    Parsing these in place of the rows makes a long column of few values cheap.
-    """
-    distinct = cells.unique(maintain_order=True)
-    if len(distinct) == len(cells):
-        return cells, np.arange(len(cells))
-    positions = pl.int_range(len(distinct), eager=True)
-    return distinct, cells.replace_strict(distinct, positions, return_dtype=pl.Int64).to_numpy()

@@ -9,24 +9,33 @@ from scipy import sparse
 
 from firmline._base.errors import InputError
 from firmline._base.types import Floats, Integers, Numbers
-from firmline._tables.columns.text import distinct_cells, without_gaps
+from firmline._tables.columns.forms import LIST_SEPARATORS, Form
+from firmline._tables.columns.options import options_in
+from firmline._tables.columns.text import Distinct, Missing, gap_test
 
 MOST_WORDS = 50_000
 _WORD = re.compile(r"\w+")
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+")
 
 
 @dataclass(frozen=True)
 class Words:
-    """A column's lower-case words in order, and a sparse matrix of the rows that have each."""
+    """A column's lower-case words in order, and a sparse matrix of the rows that have each.
+
+    The options of a ticked list stand in for words, and each gets a plain indicator.
+    """
 
     words: list[str]
     present: Numbers
+    are_options: bool = False
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "Words":
-        distinct, codes = distinct_cells(cells)
-        texts = without_gaps(distinct).fill_null("")
-        bags = [sorted(set(_WORD.findall(text.lower()))) for text in texts]
+    def of(
+        cls, cells: pl.Series | Distinct, form: Form | None = None, missing: Missing = None
+    ) -> "Words":
+        texts = Distinct.of(cells).without(gap_test(missing))
+        bags = [sorted(set(_words_in((text or "").lower(), form))) for text in texts.cells]
         words = sorted(set().union(*bags))
         position = {word: index for index, word in enumerate(words)}
         columns = np.array([position[word] for bag in bags for word in bag], dtype=int)
@@ -34,10 +43,19 @@ class Words:
         present = sparse.csr_array(
             (np.ones(len(columns)), columns, starts), (len(bags), len(words))
         )
-        return cls(words, present[codes])
+        return cls(words, present[texts.codes], form in LIST_SEPARATORS)
 
     def __getitem__(self, rows: Integers | slice) -> "Words":
-        return Words(self.words, self.present[rows])
+        return Words(self.words, self.present[rows], self.are_options)
+
+
+def _words_in(text: str, form: Form | None) -> list[str]:
+    if form in LIST_SEPARATORS:
+        return options_in(text, LIST_SEPARATORS[form])
+    if form != "unspaced":
+        return _WORD.findall(text)
+    pairs = [run[i : i + 2] for run in UNSPACED.findall(text) for i in range(len(run) - 1 or 1)]
+    return pairs + _WORD.findall(UNSPACED.sub(" ", text))
 
 
 @dataclass(frozen=True)
@@ -62,8 +80,9 @@ class Vocabulary:
         known = np.flatnonzero(places >= 0)
         entries = (np.array(self.rarities)[places[known]], (known, places[known]))
         values = column.present @ sparse.csr_array(entries, shape=(len(places), self.width))
-        lengths = np.sqrt((values * values).sum(axis=1))
-        values.data /= np.repeat(lengths, np.diff(values.indptr))
+        if not column.are_options:
+            lengths = np.sqrt((values * values).sum(axis=1))
+            values.data /= np.repeat(lengths, np.diff(values.indptr))
         values.sort_indices()
         return values
 
@@ -75,5 +94,5 @@ def learn_vocabulary(column: Words, counts: Floats) -> Vocabulary | None:
     kept = np.sort(commonest[frequencies[commonest] >= 2])
     if len(kept) == 0:
         return None
-    rarities = 1 + np.log((1 + counts.sum()) / (1 + frequencies[kept]))
+    rarities = 1 + np.log((1 + counts.sum()) / (1 + frequencies[kept])) * (not column.are_options)
     return Vocabulary([column.words[index] for index in kept], rarities.tolist())

@@ -25,7 +25,7 @@ _BATCH_CELLS = 2**21
 def read_batches(path: Path, hints: Hints) -> Iterator[Table]:
     """Parquet and delimited text come in batches. The other formats come whole."""
     if is_parquet_file(path) and hints.sheet is None:
-        yield from (read_parquet_slice(path, rows) for rows in parquet_slices(path))
+        yield from (read_parquet_slice(path, rows, hints) for rows in parquet_slices(path))
         return
     blocks = _blocks(path)
     first = next(blocks, b"")
@@ -34,7 +34,9 @@ def read_batches(path: Path, hints: Hints) -> Iterator[Table]:
         yield parse_table(joined_blocks(blocks), hints)
         return
     # A file's first accented letter can come late, but a pipe cannot be read twice.
-    encoding = hints.encoding or guess_encoding(_blocks(path) if is_rereadable(path) else [first])
+    late = is_rereadable(path) and first.isascii() and b"\x00" not in first
+    accented = (block for block in _blocks(path) if not block.isascii()) if late else iter(())
+    encoding = hints.encoding or guess_encoding(next(accented, first), hints.letters)
     sample = next(decode_blocks([first], encoding), "")
     if is_arff(sample) or (hints.separator is None and is_libsvm(sample)):
         yield parse_table(joined_blocks(blocks), hints)

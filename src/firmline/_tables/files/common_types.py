@@ -7,6 +7,7 @@ import polars as pl
 
 from firmline._base.errors import InputError
 from firmline._base.wording import quoted
+from firmline._tables.columns.numbers import unmistakable
 
 Types = dict[str, pl.DataType]
 
@@ -43,6 +44,9 @@ def _is_blank(column: pl.Series) -> bool:
 def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if _is_blank(column):
         return pl.Series(column.name, dtype=dtype).clear(len(column))
+    if dtype == pl.String and column.dtype.is_numeric():
+        cells = [cell and unmistakable(cell) for cell in column.cast(dtype)]
+        return pl.Series(column.name, cells, dtype=dtype)
     return column.cast(dtype)
 
 

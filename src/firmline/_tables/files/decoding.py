@@ -1,33 +1,37 @@
 """From a file's bytes to its text."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from charset_normalizer import from_bytes
-
 from firmline._base.errors import InputError
 from firmline._base.wording import quoted
+from firmline._tables.files.table import Hints
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"]
-_CODE_PAGES += ["cp874", "cp932", "gbk", "cp949", "cp950"]
-# Western text has an accent here and there. Other scripts have runs of such bytes.
-_RUN_OF_HIGH_BYTES = re.compile(rb"[\x80-\xff]{3}")
-# Letters in Central European text, but symbols or nothing inside a Western word.
-_CENTRAL_EUROPEAN = re.compile(rb"[a-z][\xb3\xb9\xbf\x9f\x9d\xbe][a-z]|[\xa3\x8f\x8d][a-z]{2}")
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# What spreadsheets save. Rarer encodings would mostly be wrong guesses at a few Western accents.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
+_CODE_PAGES += ["cp932", "euc-jp", "gb18030", "big5", "cp949", "koi8-r"]
 
 
-def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+def guess_encoding(data: bytes, letters: str) -> str:
+    """Only a code page that has the `letters` of the wanted names and levels will do."""
+    import chardet
+
+    pages = [p for p in _CODE_PAGES if letters.encode(p, "ignore").decode(p) == letters]
+    found = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=_UNICODE + (pages or _CODE_PAGES),
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
+
+
+def decode(data: bytes, hints: Hints) -> tuple[str, str]:
     """The text, and the encoding that was used."""
-    chosen = encoding or _guess(data)
+    chosen = hints.encoding or guess_encoding(data, hints.letters)
     return "".join(decode_blocks([data], chosen)), chosen
 
 
@@ -42,6 +46,8 @@ def decode_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:
+            if encoding == "utf-8":
+                _require_text(block.decode("latin-1"))
             line += block[: getattr(error, "start", 0)].count(b"\n")
             raise InputError(
                 f"Line {line} is not valid {encoding} text. "
@@ -49,13 +55,17 @@ def decode_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
             ) from None
         line += text.count("\n")
         text = (text if number else text.removeprefix("\ufeff")).rstrip("\x1a\x00")
-        if text.count("\x00") > max(1, len(text) // 1000):
-            raise InputError(
-                "This is not a table: it holds binary data. firmline reads CSV, TSV, Excel, "
-                "Parquet, ARFF and LIBSVM files."
-            )
+        _require_text(text)
         if text:
             yield text.replace("\x00", "")
+
+
+def _require_text(text: str) -> None:
+    if text.count("\x00") > max(1, len(text) // 1000):
+        raise InputError(
+            "This is not a table: it holds binary data. firmline reads CSV, TSV, Excel, Parquet, "
+            "SPSS, Stata, SAS, ARFF and LIBSVM files."
+        )
 
 
 def encoding_notes(encoding: str, given: str | None) -> list[str]:
@@ -65,37 +75,3 @@ def encoding_notes(encoding: str, given: str | None) -> list[str]:
         f"The file is not UTF-8, and was read as {encoding}. If letters look wrong, name its "
         "encoding with --encoding."
     ]
-
-
-def guess_encoding(blocks: Iterable[bytes]) -> str:
-    """From the first block that is not plain UTF-8. Each must end with a whole line."""
-    return next((guess for guess in map(_guess, blocks) if guess != "utf-8"), "utf-8")
-
-
-def _guess(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:4096]
-    for zeros, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if zeros.count(0) > max(len(zeros) / 4, 0.9 * head.count(0)):
-            return encoding
-    if _decodes(data, "utf-8"):
-        return "utf-8"
-    lines = re.findall(rb"(?m)^[^\n\x80-\xff]*[\x80-\xff].*$", data[: 2**22])
-    sample = b"\n".join(lines[:500])
-    if len(_RUN_OF_HIGH_BYTES.findall(sample)) > len(lines[:500]) / 4:
-        best = from_bytes(sample, cp_isolation=_CODE_PAGES).best()
-        if best is not None and _decodes(data, best.encoding):
-            return best.encoding
-    if _CENTRAL_EUROPEAN.search(sample) and _decodes(data, "cp1250"):
-        return "cp1250"
-    return "cp1252" if _decodes(data, "cp1252") else "latin-1"
-
-
-def _decodes(data: bytes, encoding: str) -> bool:
-    try:
-        data.decode(encoding)
-    except UnicodeError:
-        return False
-    return True

@@ -11,12 +11,14 @@ from itertools import chain, islice
 from firmline._base.errors import InputError
 from firmline._tables.columns.text import name_key
 from firmline._tables.files.grid import Record, table_from_records, tables_from_records
+from firmline._tables.files.headers import is_numeric
 from firmline._tables.files.table import Hints, Table
 
 # In order of preference. A file that splits evenly on both ; and , has decimal commas.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_RECORDS = 300
 _SAMPLE_CHARACTERS = 2**22
+_MOST_QUOTE_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -26,23 +28,20 @@ class _Dialect:
     escape: str | None = None
     # Whether a run of spaces is one separator, as in aligned columns.
     aligned: bool = True
-    # Whether any closing quotation mark may have spaces after it.
-    padded: bool = False
 
-    def records(self, text: str, rest: Iterable[str] = ()) -> Iterator[Record]:
-        """`rest` holds any further blocks of the text."""
-        lines = _lines(chain([text], rest))
-        is_spaced = self.separator == " "
-        if is_spaced and self.aligned:
-            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-        elif self.quote and not is_spaced:
-            # Strict parsing would refuse the space in `"a" , "b"`.
-            following = re.escape(self.separator) + ("" if self.padded else " ")
-            padding = re.compile(f"{self.quote} +(?={following}|[\r\n]|$)")
-            if padding.search(text, 0, _SAMPLE_CHARACTERS):
-                lines = (padding.sub(self.quote, line) for line in lines)
+    def records(
+        self, text: str, rest: Iterable[str] = (), notes: list[str] | None = None
+    ) -> Iterator[Record]:
+        """`rest` holds any further blocks of text. With `notes`, stray quotes are looked for."""
+        own: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for line in _lines(map(self._unpadded, chain([text], rest))):
+                own.append(line)
+                yield line
+
         reader = csv.reader(
-            lines,
+            lines(),
             delimiter=self.separator,
             quotechar=self.quote,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
@@ -50,16 +49,61 @@ class _Dialect:
             skipinitialspace=self.aligned,
             strict=True,
         )
-        line = 1
+        line, width = 1, 0
         try:
             for cells in reader:
-                yield line, cells
+                if notes is not None and len(own) > 1:
+                    yield from self._unswallowed((line, cells), own, width, notes)
+                else:
+                    yield line, cells
+                    width = len(cells) or width
                 line = reader.line_num + 1
+                own.clear()
         except csv.Error:
             raise _QuotingError(
                 f"Line {line} has a quotation mark that is not closed where its cell ends. "
                 "Close it, or write a quotation mark inside a cell as two."
             ) from None
+
+    def _unpadded(self, text: str) -> str:
+        """Without the spaces that strict parsing would refuse. Those inside quotes stay."""
+        mark, separator = self.quote, re.escape(self.separator)
+        inside = rf"[^{mark}\\]++|\\.|{mark}{mark}" if self.escape else f"[^{mark}]++|{mark}{mark}"
+        cell = f"{mark}(?:{inside})*+{mark}" if mark else "(?!)"
+        if self.separator == " " and self.aligned:
+            parts = re.split(rf"(?s)(?<!\S)({cell})(?!\S)", text.rstrip(" \t"))
+            bare = (part.replace("\t", " ") for part in parts[::2])
+            parts[::2] = [re.sub(r"(?<! ) ++(?=[\r\n])", "", part) for part in bare]
+            return "".join(parts)
+        if self.separator == " " or not re.search(f"{mark} +(?:{separator}|[\r\n]|$)", text):
+            return text
+        return re.sub(f"(?s)(?<![^{separator}\r\n])( *+{cell}) *", r"\1", text)
+
+    def _unswallowed(
+        self, record: Record, lines: list[str], width: int, notes: list[str]
+    ) -> list[Record]:
+        """A cell of several lines may be whole rows, caught between two stray quotation marks."""
+        first = record[0]
+        rows = [
+            (first + i, own.rstrip("\r\n").split(self.separator)) for i, own in enumerate(lines)
+        ]
+        filled = [cells for _, cells in rows if cells != [""]]
+        n_whole = sum(len(cells) == width for cells in filled)
+        if n_whole < max(2, 0.8 * len(filled)):
+            return [record]
+        has_numbers = any(all(map(is_numeric, column)) for column in zip(*filled, strict=False))
+        are_rows = n_whole == len(filled) and has_numbers
+        if sum("quotation marks" in note for note in notes) < _MOST_QUOTE_NOTES:
+            notes.append(
+                f"Lines {first} to {rows[-1][0]} look like rows, but quotation marks make one cell "
+                "of them. "
+                + (
+                    "They were read as rows, and the marks as plain text."
+                    if are_rows
+                    else "They were read as one row. If they are several, remove the marks."
+                )
+            )
+        return [row for row in rows if row[1] != [""]] if are_rows else [record]
 
 
 class _QuotingError(InputError):
@@ -99,13 +143,16 @@ def delimited_batches(
 ) -> Iterator[Table]:
     """The first block of text settles the dialect."""
     text, dialects, description = _sniff(next(blocks), hints, encoding)
-    return tables_from_records(dialects[0].records(text, blocks), hints, description, most_cells)
+    notes: list[str] = []
+    records = dialects[0].records(text, blocks, notes)
+    return tables_from_records(records, hints, description, most_cells, notes)
 
 
 def read_delimited(text: str, hints: Hints, encoding: str) -> Table:
     text, dialects, description = _sniff(text, hints, encoding)
+    notes: list[str] = []
     try:
-        return table_from_records(dialects[0].records(text), hints, description)
+        return table_from_records(dialects[0].records(text, (), notes), hints, description, notes)
     except _QuotingError as error:
         # Another dialect must fit every line, or it would only hide the fault.
         for dialect in dialects[1:]:
@@ -124,8 +171,6 @@ def _dialects(separator: str, sample: str) -> list[_Dialect]:
         dialects.insert(0, _Dialect(separator, "'"))
     if separator == " ":
         dialects.append(_Dialect(separator, aligned=False))
-    elif re.search(f'" +{re.escape(separator)}', sample):
-        dialects.append(_Dialect(separator, padded=True))
     if "\\" in sample:
         dialects.append(_Dialect(separator, escape="\\"))
     return [*dialects, literal]

@@ -1,9 +1,10 @@
-"""Find the table in a grid of cells: skip titles and blank rows, and tell if there is a header."""
+"""Find the table in a grid of cells. Every record is a row of it, or is counted in a note."""
 
 import re
 import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -11,8 +12,10 @@ import polars as pl
 
 from firmline._base.errors import InputError
 from firmline._base.wording import counted, listed
-from firmline._tables.columns.text import GAPS_AMONG_NUMBERS, name_key, unique_names
+from firmline._tables.columns.text import unique_names
+from firmline._tables.files.headers import find_header, is_numeric, usual
 from firmline._tables.files.table import (
+    MOST_COLUMNS,
     Hints,
     NoRowsError,
     Table,
@@ -24,33 +27,38 @@ from firmline._tables.files.table import (
 Record = tuple[int, list[str]]
 
 _SAMPLE_RECORDS = 200
-_MOST_TITLE_RECORDS = 50
 _MOST_FOOTER_RECORDS = 30
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?):|[*†]")
 _CHUNK_CELLS = 500_000
-_NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9]+)?\s?\W?")
 
 
-def table_from_records(records: Iterable[Record], hints: Hints, description: str) -> Table:
-    return next(tables_from_records(records, hints, description, sys.maxsize))
+def table_from_records(
+    records: Iterable[Record], hints: Hints, description: str, notes: list[str] | None = None
+) -> Table:
+    return next(tables_from_records(records, hints, description, sys.maxsize, notes))
 
 
 def tables_from_records(
-    records: Iterable[Record], hints: Hints, description: str, most_cells: int
+    records: Iterable[Record],
+    hints: Hints,
+    description: str,
+    most_cells: int,
+    notes: list[str] | None = None,
 ) -> Iterator[Table]:
-    """The rows in batches. The first batch settles which columns there are."""
-    empty_lines: list[int] = []
-    filled = _without_blanks(records, empty_lines)
-    sample = list(islice(filled, _SAMPLE_RECORDS))
+    """The rows in batches. The first batch settles which columns there are.
+
+    Whatever gives the records may add to `notes` as it goes.
+    """
+    records, notes = iter(records), [] if notes is None else notes
+    head = _head(records)
+    sample = [record for record in head if _is_filled(record[1])]
     if not sample:
         raise NoRowsError("The file is empty.")
-    start, has_header = _find_start([cells for _, cells in sample], hints)
-    header = sample[start][1] if has_header else None
-    body = sample[start + has_header :]
-    if not body:
-        raise NoRowsError("The file has a header but no rows.")
-    width = _usual(len(cells) for _, cells in body)
+    found = find_header([cells for _, cells in sample], hints)
+    header, body = found.names, sample[found.stop :]
+    header_rows = [cells for _, cells in sample[found.start : found.stop]]
+    width = usual(len(cells) for _, cells in body) if body else 0
     if header is not None:
         # R writes no heading over its row names.
         if len(header) == width - 1 and all(len(c) == width and c[-1].strip() for _, c in body):
@@ -58,29 +66,48 @@ def tables_from_records(
         width = len(header)
     require_few_columns(width)
 
-    notes: list[str] = []
-    if header is not None and _is_units(body[0][1], [cells for _, cells in body[1:]]):
-        notes.append(f"Skipped line {body.pop(0)[0]}, which gives units rather than values.")
-    if start:
-        description += f", {counted(start, 'title row')} skipped"
-    description += f", header on line {sample[start][0]}" if has_header else ", no header"
-    # Files joined end to end repeat the header.
-    rows = (row for row in _without_footer(chain(body, filled), width, notes) if row[1] != header)
+    notes += _skipped("above the table", [line for line, _ in sample[: found.start]])
+    if len(header_rows) > 1:
+        lines = [line for line, _ in sample[found.start : found.stop]]
+        notes.append(f"The header takes {len(lines)} rows (line {listed(lines)}).")
+    if found.start:
+        description += f", {counted(found.start, 'title row')} skipped"
+    description += f", header on line {sample[found.start][0]}" if header else ", no header"
+    above = sample[found.stop - 1][0] if found.stop else 0
+    below = chain((record for record in head if record[0] > above), records)
+    empties, repeats = list[int](), list[int]()
+    rows = _rows(below, width, header_rows, None if hints.every_record else empties, repeats)
+    rows = _without_footer(rows, width, notes)
     positions: dict[str, int] = {}
     for first in rows:
-        columns, lines = _collect(chain([first], islice(rows, most_cells // width)), width, notes)
-        if not positions:
-            positions, first_line = _named_columns(columns, header, notes), lines[0]
-        if inside := [line for line in empty_lines if first_line < line < lines[-1]]:
-            notes.append(
-                f"Skipped {counted(len(inside), 'row')} of empty cells (line {listed(inside)})."
-            )
+        batch = chain([first], islice(rows, most_cells // width))
+        columns, row_lines = _collect(batch, width, notes)
+        positions = positions or _named_columns(columns, header, notes)
+        notes += _skipped("of empty cells", empties) + _skipped("of repeated header", repeats)
         frame = pl.DataFrame({name: columns[position] for name, position in positions.items()})
-        yield Table(frame, lines, description, has_header, notes=notes.copy())
-        notes.clear()
-        empty_lines[:] = [line for line in empty_lines if line > lines[-1]]
+        table = Table(frame, row_lines, description, header is not None, notes=notes.copy())
+        yield replace(table, has_joined_header=len(header_rows) > 1)
+        for told in (notes, empties, repeats):
+            told.clear()
     if not positions:
         raise NoRowsError("The file has a header but no rows.")
+
+
+def _head(records: Iterator[Record]) -> list[Record]:
+    """The first records, enough of them filled to judge the table by."""
+    head, n_filled = [], 0
+    for record in records:
+        head.append(record)
+        n_filled += _is_filled(record[1])
+        if len(record[1]) > MOST_COLUMNS and n_filled > 1:
+            require_few_columns(len(record[1]))
+        if n_filled == _SAMPLE_RECORDS:
+            break
+    return head
+
+
+def _skipped(what: str, lines: list[int]) -> list[str]:
+    return [f"Skipped {counted(len(lines), 'row')} {what} (line {listed(lines)})."] * bool(lines)
 
 
 def _named_columns(
@@ -101,13 +128,27 @@ def _named_columns(
     return dict(zip(names, kept, strict=True))
 
 
-def _without_blanks(records: Iterable[Record], empty_lines: list[int]) -> Iterator[Record]:
-    """A line of bare separators might be a real row, so those are added to `empty_lines`."""
+def _rows(
+    records: Iterable[Record],
+    width: int,
+    header_rows: list[list[str]],
+    empties: list[int] | None,
+    repeats: list[int],
+) -> Iterator[Record]:
+    """The lines of those left out are added to the lists. Without `empties`, empty rows stay."""
     for line, cells in records:
-        if "".join(cells).strip():
-            yield line, cells
-        elif len(cells) > 1:
-            empty_lines.append(line)
+        if _is_filled(cells):
+            # Files joined end to end repeat the header. In one column, that may be a value.
+            if cells in header_rows and (width > 1 or empties is not None):
+                repeats.append(line)
+            else:
+                yield line, cells
+        # A blank line is no record, unless the table has just one column.
+        elif len(cells) > 1 or width == 1 or cells == [""]:
+            if empties is None:
+                yield line, [""] * width
+            else:
+                empties.append(line)
 
 
 def _collect(
@@ -140,22 +181,6 @@ def _collect(
     return [every_cell.gather_every(width, offset) for offset in range(width)], np.array(lines)
 
 
-def _is_units(first: list[str], rest: list[list[str]]) -> bool:
-    """A second header row: dashes, or words and never a number above columns of numbers."""
-    if len(first) > 2 and not "".join(first).strip(" -–—=:"):
-        return True
-    if len(rest) < 5 or any(map(_is_numeric, first)):
-        return False
-    above_numbers = [
-        cell
-        for position, cell in enumerate(first[:200])
-        if cell.strip().lower() not in GAPS_AMONG_NUMBERS
-        and sum(position < len(row) and _is_numeric(row[position]) for row in rest) > len(rest) / 2
-    ]
-    n_words = sum(cell.strip().lower() not in GAPS_AMONG_NUMBERS for cell in first[:200])
-    return len(above_numbers) >= min(2, n_words) > 0 and len(first) > 1
-
-
 def _without_footer(records: Iterator[Record], width: int, notes: list[str]) -> Iterator[Record]:
     """Drop totals and footnotes from the end of the table."""
     last = deque(islice(records, _MOST_FOOTER_RECORDS))
@@ -164,94 +189,29 @@ def _without_footer(records: Iterator[Record], width: int, notes: list[str]) -> 
         last.append(record)
     skipped = []
     while len(last) > 1:
-        filled = [cell.strip() for cell in last[-1][1] if cell.strip()]
-        is_total = _TOTAL.fullmatch(filled[0]) and all(map(_is_numeric, filled[1:]))
+        # Empty rows may stand between the table and its footer, or after it.
+        end = max((i for i, (_, cells) in enumerate(last) if _is_filled(cells)), default=0)
+        if end == 0:
+            break
+        line, own = last[end]
+        filled = [cell.strip() for cell in own if cell.strip()]
+        is_total = _TOTAL.fullmatch(filled[0]) and all(map(is_numeric, filled[1:]))
         # "Total" may be a category, but then the rows above would have used it too.
-        is_total = is_total and not any(filled[0] in cells for _, cells in list(last)[:-1])
-        n_cells = len(last[-1][1])
-        is_note = n_cells == 1 and width > 2 and not _is_numeric(filled[0])
+        is_total = is_total and not any(filled[0] in cells for _, cells in list(last)[:end])
+        n_cells = len(own)
+        is_note = n_cells == 1 and width > 2 and not is_numeric(filled[0])
         if not (is_total or is_note or (n_cells != width and _FOOTNOTE.match(filled[0]))):
             break
-        skipped.append(last.pop()[0])
+        skipped.append(line)
+        del last[end]
     if skipped:
         notes.append(f"Skipped a total or a footnote at the end (line {listed(skipped[::-1])}).")
     yield from last
-
-
-def _find_start(rows: list[list[str]], hints: Hints) -> tuple[int, bool]:
-    """The first row of the table, and whether it is a header."""
-    usual = _usual(map(_n_filled, rows))
-    wanted = {name_key(name) for name in hints.names if not name.isdecimal()}
-    if wanted and hints.header is not False:
-        head = rows[:_MOST_TITLE_RECORDS]
-        # A title may mention a column too, but the header is the fuller row.
-        fits = [(_n_named(row, wanted), _n_filled(row)) for row in head]
-        if max(fits)[0]:
-            return fits.index(max(fits)), True
-    full = next(index for index, row in enumerate(rows) if _n_filled(row) >= usual)
-    is_in_reach = full < min(_MOST_TITLE_RECORDS, len(rows) - 1) and hints.header is not False
-    if is_in_reach and _is_header(rows[full], rows[full + 1 :]):
-        return full, True
-    width = _usual(map(len, rows))
-    start = 0
-    while start < min(len(rows) - 1, _MOST_TITLE_RECORDS) and _is_title(rows[start], usual, width):
-        start += 1
-    if hints.header is not None:
-        return start, hints.header
-    return start, _is_header(rows[start], rows[start + 1 :])
-
-
-def _n_named(row: list[str], wanted: set[str]) -> int:
-    # Passing over plain numbers saves seconds on a wide file.
-    names = (cell for cell in row if not cell.strip("-").replace(".", "", 1).isdecimal())
-    return len(wanted.intersection(map(name_key, names)))
-
-
-def _is_title(row: list[str], usual_filled: int, width: int) -> bool:
-    if row[0].lstrip().startswith("#") and len(row) != width:
-        return True
-    if _is_numeric(row[0]):
-        return False
-    filled = _n_filled(row)
-    return filled < usual_filled and (filled <= max(1, usual_filled / 3) or len(row) < width - 1)
-
-
-def _is_header(first: list[str], rest: list[list[str]]) -> bool:
-    cells = [cell.strip() for cell in first]
-    counting = [str(number) for number in range(len(cells) + 1)]
-    if len(cells) > 3 and cells in (counting[:-1], counting[1:], ["", *counting[:-2]]):
-        return True
-    rest = [row for row in rest if row != first]
-    if not rest:
-        return not any(map(_is_numeric, cells))
-    votes = 0
-    for position, cell in enumerate(cells[:200]):
-        below = [row[position].strip() for row in rest if position < len(row)]
-        below = [value for value in below if value.lower() not in GAPS_AMONG_NUMBERS]
-        if not below or cell.lower() in GAPS_AMONG_NUMBERS:
-            continue
-        if sum(map(_is_numeric, below)) > 0.6 * len(below):
-            # Headings can be numbers too, such as years or wavelengths, so this vote is weak.
-            votes += -1 if _is_numeric(cell) else 3
-        elif cell in below:
-            votes -= 3
-        elif len(set(below)) <= len(below) / 3:
-            votes += 2
-    return votes > 0
-
-
-def _is_numeric(cell: str) -> bool:
-    return len(cell) < 40 and _NUMBER_OR_DATE.fullmatch(cell.strip()) is not None
 
 
 def _is_blank(cells: pl.Series) -> bool:
     return bool((cells.str.strip_chars() == "").all())
 
 
-def _n_filled(row: list[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
-
-
-def _usual(numbers: Iterable[int]) -> int:
-    """The commonest, and of those the largest."""
-    return max(Counter(numbers).items(), key=lambda item: item[::-1])[0]
+def _is_filled(cells: list[str]) -> bool:
+    return bool("".join(cells).strip())

@@ -6,13 +6,19 @@ import re
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
 from firmline._base.errors import InputError
 from firmline._base.types import Numbers
-from firmline._tables.files.table import MOST_SPARSE_COLUMNS, Table, require_few_columns
+from firmline._tables.files.table import (
+    MOST_COLUMNS,
+    MOST_SPARSE_COLUMNS,
+    Table,
+    require_few_columns,
+)
 from firmline._tables.source import Source, as_source
 
+LABEL = "label"
+_MOST_COLUMNS_PER_USED = 10
 _PAIR = r"(?:qid|[0-9]+):[-+.0-9eEinfa]+"
 _LINE = re.compile(rf"(?:[^\s:,;]+\s+)?{_PAIR}(?:\s+{_PAIR})*")
 
@@ -49,27 +55,48 @@ def read_libsvm(text: str) -> Table:
         ) from None
     require_few_columns(matrix.shape[1], MOST_SPARSE_COLUMNS)
     lines = np.array([number for number, _ in numbered])
-    frame = pl.DataFrame({"label": labels})
-    return Table(frame, lines, "LIBSVM", matrix=matrix, target="label")
+    frame = pl.DataFrame({LABEL: labels})
+    return Table(frame, lines, "LIBSVM", matrix=matrix, target=LABEL)
 
 
 def libsvm_source(matrix: Numbers) -> Source:
-    """Index k is "column k", unless the file counts from 0; then the names record that."""
-    if not _uses_index_zero(matrix) and matrix.shape[1] > 1:
-        return as_source(matrix[:, 1:])
-    names = [f"index {index}" for index in range(matrix.shape[1])]
-    return Source(names, names, matrix, {name: index for index, name in enumerate(names)})
+    """Index k is "column k", or else the columns are named for their indices.
+
+    That is so if the file counts from 0, or if it is so wide and empty that only the indices in use
+    are kept.
+    """
+    indices, width = np.unique(matrix.indices), matrix.shape[1]
+    if width <= max(MOST_COLUMNS, _MOST_COLUMNS_PER_USED * len(indices)):
+        if not _uses_index_zero(matrix) and width > 1:
+            return as_source(matrix[:, 1:])
+        indices = np.arange(width)
+    names = [f"index {index}" for index in indices.tolist()]
+    return Source(names, names, matrix[:, indices], {name: i for i, name in enumerate(names)})
 
 
-def libsvm_matrix_for(matrix: Numbers, names: list[str] | None, width: int) -> Numbers:
-    """The columns that a model was fitted on. A file does not say how many it has."""
-    first_name = names[0] if names else None
-    if first_name not in (None, "index 0"):
-        raise InputError("The model finds its columns by name, and a LIBSVM file has no names.")
-    counts_from_zero = first_name is not None or _uses_index_zero(matrix)
-    matrix = matrix[:, 0 if counts_from_zero else 1 :].copy()
-    matrix.resize((matrix.shape[0], width))
-    return matrix
+def libsvm_matrix_for(
+    matrix: Numbers, names: list[str] | None, width: int, counts_from_one: bool
+) -> tuple[Numbers, list[str]]:
+    """The columns that a model was fitted on, and any doubt about them.
+
+    A model that was fitted on an array cannot say where the indices start.
+    """
+    notes = []
+    if names:
+        if not all(re.fullmatch("index [0-9]{1,7}", name) for name in names):
+            raise InputError("The model finds its columns by name, and a LIBSVM file has no names.")
+        indices = np.array([int(name.removeprefix("index ")) for name in names])
+    elif _uses_index_zero(matrix) and not counts_from_one:
+        indices = np.arange(width)
+        if matrix.shape[1] > width:
+            notes.append(f"The indices were counted from 0, so those from {width} on were ignored.")
+    else:
+        indices = 1 + np.arange(width)
+        if _uses_index_zero(matrix):
+            notes.append("Index 0 was ignored, since the model's training file counted from 1.")
+    matrix = matrix.copy()
+    matrix.resize((matrix.shape[0], indices.max() + 1))
+    return matrix[:, indices], notes
 
 
 def _uses_index_zero(matrix: Numbers) -> bool:
@@ -78,6 +105,8 @@ def _uses_index_zero(matrix: Numbers) -> bool:
 
 def _parse(bodies: list[str]) -> sparse.csr_array:
     """Column k holds index k, so that a file reads the same whether or not it uses index 0."""
+    from sklearn.datasets import load_svmlight_file
+
     stream = io.BytesIO("\n".join(bodies).encode())
     return sparse.csr_array(load_svmlight_file(stream, zero_based=True)[0])
 

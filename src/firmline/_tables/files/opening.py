@@ -40,7 +40,8 @@ def open_table(path: Path, hints: Hints) -> Table:
 
 
 def open_batches(path: Path, hints: Hints) -> Iterator[tuple[str, Table]]:
-    """The rows a batch at a time, each with the name of its file."""
+    """The rows a batch at a time, each with the name of its file. Empty rows are kept."""
+    hints = replace(hints, every_record=True)
     return _each_table(path, partial(read_batches, hints=hints))
 
 

@@ -1,23 +1,33 @@
 """Read Parquet, whole or a slice of rows at a time."""
 
+import io
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from firmline._base.errors import InputError
+from firmline._tables.columns.text import unique_names
+from firmline._tables.files.periods import period_starts
 from firmline._tables.files.table import (
+    Hints,
     NoRowsError,
     Table,
     is_rereadable,
     numbered_rows,
+    require_few_cells,
     require_few_columns,
 )
 
 _MARK = b"PAR1"
 _SLICE_VALUES = 2**22
+# pandas and Dask save an index that has no name under these.
+_ROW_NUMBERS = re.compile("__index_level_[0-9]+__|__null_dask_index__")
 
 
 def is_parquet(data: bytes) -> bool:
@@ -31,9 +41,11 @@ def is_parquet_file(path: Path) -> bool:
         return is_parquet(stream.read(2**16))
 
 
-def read_parquet(data: bytes) -> Table:
+def read_parquet(data: bytes, hints: Hints) -> Table:
     with _parquet_errors():
-        return _as_table(pl.read_parquet(data))
+        scan = pl.scan_parquet(io.BytesIO(data))
+        require_few_cells(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        return _as_table(scan.collect(), pl.read_parquet_metadata(io.BytesIO(data)), hints)
 
 
 def parquet_slices(path: Path) -> list[range]:
@@ -45,9 +57,10 @@ def parquet_slices(path: Path) -> list[range]:
     return [range(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def read_parquet_slice(path: Path, rows: range) -> Table:
-    with _parquet_errors():
-        table = _as_table(_scan(path).slice(rows.start, len(rows)).collect())
+def read_parquet_slice(path: Path, rows: range, hints: Hints) -> Table:
+    with _parquet_errors(), path.open("rb") as stream:
+        frame = _scan(path).slice(rows.start, len(rows)).collect()
+        table = _as_table(frame, pl.read_parquet_metadata(stream), hints)
     return replace(table, lines=table.lines + rows.start)
 
 
@@ -55,19 +68,49 @@ def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 
-def _as_table(frame: pl.DataFrame) -> Table:
+def _as_table(frame: pl.DataFrame, metadata: dict[str, str], hints: Hints) -> Table:
     require_few_columns(frame.width)
     if frame.is_empty():
         raise NoRowsError("The file has no rows.")
-    # pandas and Dask save a frame's old row numbers under these names.
-    return numbered_rows(
-        frame.drop("__index_level_0__", "__null_dask_index__", strict=False), "Parquet"
-    )
+    indices, periods = _pandas_columns(metadata)
+    columns = [column for column in frame if not _ROW_NUMBERS.fullmatch(column.name)]
+    if hints.rules > 1:
+        columns = [period_starts(c, periods[c.name]) if c.name in periods else c for c in columns]
+        columns = [field for column in columns for field in _fields(column)]
+    frame = pl.DataFrame(dict(zip(unique_names([c.name for c in columns]), columns, strict=True)))
+    if frame.width == 0:
+        raise NoRowsError("The file has no columns.")
+    kinds = {name: "identifier" for name in frame.columns if name in indices}
+    return replace(numbered_rows(frame, "Parquet"), kinds=kinds)
+
+
+def _pandas_columns(metadata: dict[str, str]) -> tuple[list[Any], dict[str, str]]:
+    """The columns that were a frame's index, and the frequency of each column of periods."""
+    try:
+        about = json.loads(metadata["pandas"])
+        types = {each["field_name"]: each["numpy_type"] for each in about["columns"]}
+        periods = {name: own[7:-1] for name, own in types.items() if own.startswith("period[")}
+        return list(about["index_columns"]), periods
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return [], {}
+
+
+def _fields(column: pl.Series) -> Iterator[pl.Series]:
+    if column.dtype != pl.Struct:
+        yield column
+        return
+    for field in column.struct.unnest():
+        yield from _fields(field.alias(f"{column.name}.{field.name}"))
 
 
 @contextmanager
 def _parquet_errors() -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if re.search("(?i)not (yet )?(supported|implemented)|unsupported", str(error)):
+            raise InputError(
+                "The Parquet file uses an encoding or a type that is not supported "
+                f"({str(error).splitlines()[0]}). Save it again with the default settings."
+            ) from None
         raise InputError("The Parquet file is damaged or cut short.") from None

@@ -6,6 +6,7 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,15 +16,15 @@ from firmline._tables.files.decoding import decode, encoding_notes
 from firmline._tables.files.delimited import read_delimited
 from firmline._tables.files.libsvm import is_libsvm, read_libsvm
 from firmline._tables.files.parquet import is_parquet, read_parquet
-from firmline._tables.files.table import MOST_BYTES, Hints, Table
+from firmline._tables.files.statistical import read_statistical, statistical_format
+from firmline._tables.files.table import MOST_BYTES, TOO_LARGE, Hints, Table
 from firmline._tables.files.workbook import read_workbook
 
 GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_TOO_LARGE = (
-    f"The file holds more than {MOST_BYTES // 2**30} GiB, which is the limit. Split it, or "
-    "convert it to Parquet, and use fit --scheduler."
-)
+# Past this, a gzip file is measured before more of it is kept.
+_UNCHECKED_BYTES = 2**27
+_BLOCK_BYTES = 2**20
 
 
 def read_table(path: Path, hints: Hints) -> Table:
@@ -32,7 +33,7 @@ def read_table(path: Path, hints: Hints) -> Table:
         data = _read_all(sys.stdin.buffer)
     else:
         if path.stat().st_size > MOST_BYTES:
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
         with path.open("rb") as stream:
             data = _read_all(stream)
     return parse_table(data, hints)
@@ -40,27 +41,43 @@ def read_table(path: Path, hints: Hints) -> Table:
 
 def parse_table(data: bytes, hints: Hints) -> Table:
     if data.startswith(GZIP):
-        with gzip_errors():
-            data = _read_all(gzip.GzipFile(fileobj=io.BytesIO(data)))
+        data = _unzipped(data)
     if data.startswith(_WORKBOOKS):
         return read_workbook(data, hints)
     if hints.sheet is not None:
         raise InputError("--sheet is for Excel files, and this is not one.")
     if is_parquet(data):
-        return read_parquet(data)
-    text, encoding = decode(data, hints.encoding)
+        return read_parquet(data, hints)
+    if reader := statistical_format(data):
+        return read_statistical(data, reader, hints)
+    text, encoding = decode(data, hints)
     del data
     if is_arff(text):
-        return read_arff(text)
-    if hints.separator is None and is_libsvm(text):
-        return read_libsvm(text)
-    table = read_delimited(text, hints, encoding)
+        table = read_arff(text, hints)
+    elif hints.separator is None and is_libsvm(text):
+        table = read_libsvm(text)
+    else:
+        table = read_delimited(text, hints, encoding)
     table.notes.extend(encoding_notes(encoding, hints.encoding))
     return table
 
 
 def is_text(start: bytes) -> bool:
-    return not (start.startswith((GZIP, *_WORKBOOKS)) or is_parquet(start))
+    return not (
+        start.startswith((GZIP, *_WORKBOOKS)) or is_parquet(start) or statistical_format(start)
+    )
+
+
+def _unzipped(data: bytes) -> bytes:
+    with gzip_errors(), gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        start = stream.read(min(_UNCHECKED_BYTES, MOST_BYTES))
+        if not stream.peek(1):
+            return start
+        size = len(start) + sum(map(len, islice(_blocks(stream), MOST_BYTES // _BLOCK_BYTES + 1)))
+        if size > MOST_BYTES:
+            raise InputError(TOO_LARGE)
+        stream.seek(0)
+        return stream.read()
 
 
 @contextmanager
@@ -77,9 +94,13 @@ def joined_blocks(blocks: Iterable[bytes]) -> bytes:
         kept.append(block)
         size += len(block)
         if size > MOST_BYTES:
-            raise InputError(_TOO_LARGE)
+            raise InputError(TOO_LARGE)
     return b"".join(kept)
 
 
 def _read_all(stream: BinaryIO | gzip.GzipFile) -> bytes:
-    return joined_blocks(iter(lambda: stream.read(2**24), b""))
+    return joined_blocks(_blocks(stream))
+
+
+def _blocks(stream: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_BLOCK_BYTES), b"")

@@ -30,7 +30,12 @@ def files_named(path: Path) -> list[Path]:
     """In the order of their names, with part 2 before part 10."""
     if not names_several(path):
         return [path]
-    found = _within(path) if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if path.is_dir():
+        found = list(_within(path, set()))
+    else:
+        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+        depth = len(list(takewhile(lambda part: not _WILDCARD.search(part), path.parts)))
+        found = [file for file in matches if not any(map(_is_hidden, file.parent.parts[depth:]))]
     files = [file for file in found if file.is_file() and not _NOT_DATA.fullmatch(file.name)]
     if not files:
         raise InputError(
@@ -39,18 +44,28 @@ def files_named(path: Path) -> list[Path]:
     return sorted(files, key=lambda file: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(file)))
 
 
-def _within(folder: Path) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        is_partition = entry.is_dir() and _PARTITION.fullmatch(entry.name)
-        yield from _within(entry) if is_partition else [entry]
+def _within(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())  # A link may lead back to a folder already read.
+    for entry in sorted(folder.iterdir()):
+        if not entry.is_dir():
+            yield entry
+        elif not _is_hidden(entry.name) and entry.resolve() not in seen:
+            yield from _within(entry, seen)
+
+
+def _is_hidden(folder: str) -> bool:
+    """Such as _temporary, where Spark keeps unfinished copies."""
+    return folder.startswith(".") or (folder.startswith("_") and "=" not in folder)
 
 
 def partition_columns(named: Path, file: Path) -> dict[str, str | None]:
     """The columns that Spark and pandas keep in the names of folders, such as site=east."""
     if not names_several(named):
         return {}
-    matches = (_PARTITION.fullmatch(part) for part in reversed(file.parent.parts))
-    pairs = reversed(list(takewhile(bool, matches)))
+    matches = [_PARTITION.fullmatch(part) for part in file.parent.parts]
+    # Those inside the named folder all count, and those above it as far as they run unbroken.
+    inside = len(list(takewhile(lambda part: not _WILDCARD.search(part), named.parts)))
+    pairs = [*reversed(list(takewhile(bool, reversed(matches[:inside])))), *matches[inside:]]
     return {unquote(m[1]): None if m[2] == _NO_VALUE else unquote(m[2]) for m in pairs if m}
 
 

@@ -1,9 +1,11 @@
 """A table as read from a file, and what a reader may be told about it."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,12 +13,17 @@ import polars as pl
 from firmline._base.errors import InputError, errors_in
 from firmline._base.types import Integers, Numbers
 from firmline._base.wording import listed, quoted
-from firmline._tables.columns.text import find_name, name_key
+from firmline._tables.columns.text import Missing, find_name, gap_test, name_key
 from firmline._tables.source import position_name
 
 MOST_BYTES = 4 * 2**30
 MOST_COLUMNS = 200_000
 MOST_SPARSE_COLUMNS = 5_000_000
+MOST_CELLS = 500_000_000
+TOO_LARGE = (
+    f"The file holds more than {MOST_BYTES // 2**30} GiB, which is the limit. Split it, or "
+    "convert it to Parquet, and use fit --scheduler."
+)
 
 
 class NoRowsError(InputError):
@@ -25,21 +32,29 @@ class NoRowsError(InputError):
 
 @dataclass(frozen=True)
 class Hints:
-    """`names` are columns that the file should have; they help to find its header."""
+    """`names` are columns that the file should have; they help to find its header.
+
+    `letters` are those beyond ASCII that its text should have, and `rules` are those of the
+    model that will read it. With `every_record`, rows of empty cells are kept.
+    """
 
     names: tuple[str, ...] = ()
     header: bool | None = None
     separator: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    letters: str = ""
+    rules: int = 2
+    every_record: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
     """`lines` gives each row's line in the file, or its row number in a format without lines.
 
-    A LIBSVM file keeps its features in `matrix`, and only its labels in `frame`. `target` is
-    the column of classes, in a format that says which it is.
+    A LIBSVM file keeps its features in `matrix`, and only its labels in `frame`. The fields from
+    `kinds` on hold what the file declares, if its format can: the types of columns, which have
+    the classes and the weights, the spellings of a gap, and the words that codes stand for.
     """
 
     frame: pl.DataFrame
@@ -48,23 +63,59 @@ class Table:
     has_header: bool = True
     line_word: str = "line"
     notes: list[str] = field(default_factory=list)
-    categories: tuple[str, ...] = ()
+    has_joined_header: bool = False
     matrix: Numbers | None = None
+    kinds: dict[str, str] = field(default_factory=dict)
     target: str | None = None
+    weight: str | None = None
+    missing: Missing = None
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
 
     def take(self, rows: Integers) -> "Table":
         matrix = None if self.matrix is None else self.matrix[rows]
         return replace(self, frame=self.frame[rows], lines=self.lines[rows], matrix=matrix)
 
+    def fully_labelled(self) -> list[str]:
+        """The columns with a label for every code. Others are scales with a few landmarks."""
+        return [
+            name
+            for name, labels in self.value_labels.items()
+            if set(self.frame[name].drop_nulls().unique()) <= {"", *labels}
+        ]
+
+    def labelled(self, names: Iterable[str], missing: Missing = None) -> "Table":
+        """With labels in place of the codes of those columns, other than the `missing` codes."""
+        is_gap = gap_test(missing or ())
+        frame, left = self.frame, dict(self.value_labels)
+        for name in names:
+            if labels := left.pop(name, None):
+                codes = (None if c is None or is_gap(str(c)) else c for c in frame[name])
+                cells = [None if code is None else labels.get(code) or str(code) for code in codes]
+                frame = frame.with_columns(pl.Series(name, cells, dtype=pl.String))
+        return replace(self, frame=frame, value_labels=left)
+
+    def find(self, wanted: str) -> str | None:
+        """By its name, or by one row of a header of two if that is enough to go by."""
+        names = self.frame.columns
+        if (name := find_name(wanted, names)) is not None or not self.has_joined_header:
+            return name
+        ends = [n for n in names if n.startswith(f"{wanted} ") or n.endswith(f" {wanted}")]
+        return ends[0] if len(ends) == 1 else None
+
     def has(self, name: str) -> bool:
-        return find_name(name, self.frame.columns) is not None
+        return self.find(name) is not None
 
     def columns(self, wanted: list[str]) -> list[str]:
         """Each entry is one column, or several with commas between."""
         parts = (
             part for entry in wanted for part in ([entry] if self.has(entry) else entry.split(","))
         )
-        return list(dict.fromkeys(self.column(part.strip()) for part in parts))
+        return list(dict.fromkeys(name for part in parts for name in self._fields(part.strip())))
+
+    def _fields(self, wanted: str) -> list[str]:
+        """The column, or the fields of a record of that name."""
+        fields = [name for name in self.frame.columns if name.startswith(f"{wanted}.")]
+        return fields if fields and not self.has(wanted) else [self.column(wanted)]
 
     def placing_errors(self, name: str) -> AbstractContextManager[None]:
         return errors_in(name, self.line_word, self.lines)
@@ -72,7 +123,7 @@ class Table:
     def column(self, wanted: str) -> str:
         """The column with that name, or that number counted from 1."""
         names = self.frame.columns
-        if (name := find_name(wanted, names)) is not None:
+        if (name := self.find(wanted)) is not None:
             return name
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
             return names[int(wanted) - 1]
@@ -105,3 +156,12 @@ def unnamed_columns(width: int) -> list[str]:
 def require_few_columns(width: int, limit: int = MOST_COLUMNS) -> None:
     if width > limit:
         raise InputError(f"The table has {width:,} columns, and the limit is {limit:,}.")
+
+
+def require_few_cells(height: int, width: int) -> None:
+    require_few_columns(width)
+    if height * width > MOST_CELLS:
+        raise InputError(
+            f"The table has {height * width:,} cells, and the limit is {MOST_CELLS:,}. Split it, "
+            "and use fit --scheduler."
+        )

@@ -8,6 +8,7 @@ from firmline._base.errors import InputError
 from firmline._base.wording import listed, quoted
 from firmline._tables.cells import USED
 from firmline._tables.class_column import ClassColumn, as_text, read_classes
+from firmline._tables.columns.text import Missing
 from firmline._tables.files.libsvm import libsvm_source
 from firmline._tables.files.table import Table
 from firmline._tables.source import Source, as_source
@@ -60,13 +61,19 @@ def feature_source(table: Table, target: str, dropped: list[str]) -> Source:
     return as_source(table.frame.with_columns(blanks).drop(pl.selectors.by_name(target)))
 
 
-def split_table(table: Table, roles: Roles) -> Training:
-    target = target_column(table, roles)
-    types = dict.fromkeys(table.categories, "category") | _given_types(table, roles.types)
+def split_table(table: Table, roles: Roles, missing: Missing = None) -> Training:
+    target, given = target_column(table, roles), _given_types(table, roles.types)
+    coded = [name for name in table.fully_labelled() if given.get(name) != "number"]
+    coded += [
+        name for name in table.value_labels if name == target or given.get(name) == "category"
+    ]
+    table = table.labelled(coded, missing)
+    types = table.kinds | dict.fromkeys(coded, "category") | given
     dropped = table.columns(roles.drop)
     if target in dropped:
         raise InputError(f"Column {quoted(target)} is the target, so it cannot be dropped.")
-    asked = {"group": roles.group, "time": roles.time, "weight": roles.weight, "by": roles.by}
+    weight = roles.weight or table.weight
+    asked = {"group": roles.group, "time": roles.time, "weight": weight, "by": roles.by}
     sides = {
         role: table.frame[table.column(name)] for role, name in asked.items() if name is not None
     }
@@ -78,9 +85,10 @@ def split_table(table: Table, roles: Roles) -> Training:
     types |= dict.fromkeys(
         dropped + [sides[role].name for role in sides if role != "by"], "ignored"
     )
-    classes = read_classes(table.frame[target], declared=types.pop(target, None) == "category")
+    declared = types.pop(target, None) == "category"
+    classes = read_classes(table.frame[target], declared=declared, missing=missing)
     if "group" in sides:
-        sides["group"] = as_text(sides["group"]).rename(sides["group"].name)
+        sides["group"] = as_text(sides["group"], missing).rename(sides["group"].name)
     return Training(feature_source(table, target, dropped), classes, types, *map(sides.get, asked))
 
 

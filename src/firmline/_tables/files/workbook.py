@@ -1,74 +1,162 @@
 """Read a sheet of an Excel or OpenDocument workbook."""
 
 import io
-from collections.abc import Iterator
-from dataclasses import replace
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import zip_longest
+from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from firmline._base.errors import InputError
 from firmline._base.wording import listed, quoted
-from firmline._tables.columns.text import find_name
-from firmline._tables.files.grid import Record, table_from_records
-from firmline._tables.files.table import Hints, Table
+from firmline._tables.columns.numbers import unmistakable
+from firmline._tables.columns.text import find_name, name_key
+from firmline._tables.files.grid import table_from_records
+from firmline._tables.files.sheet_layout import Layout, Place, layouts_in
+from firmline._tables.files.table import Hints, NoRowsError, Table
 
-_MOST_CELLS = 200_000_000
+_MOST_CODEBOOK_ROWS = 2000
+# Beside a sheet with this many times its rows, a sheet is a summary or a list of codes.
+_SUMMARY_RATIO = 10
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, RuntimeError, ValueError)
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """`top` is its first rows, titles and all."""
+
+    name: str
+    table: Table
+    top: list[list[str]]
+
+    def describes(self, other: "_Sheet") -> bool:
+        """Whether one of its columns lists the other's names, as a codebook does."""
+        names = set(map(name_key, other.table.frame.columns))
+        found = (
+            names.intersection(map(name_key, own)) for own in zip_longest(*self.top, fillvalue="")
+        )
+        return any(len(own) > max(1, len(names) / 2) for own in found)
 
 
 def read_workbook(data: bytes, hints: Hints) -> Table:
-    """Of several sheets, the first that has the most of the wanted columns."""
-    tables, first_error = [], None
+    sheets, failures = list[_Sheet](), list[InputError]()
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
-        ]
-        for sheet in _wanted_sheets(sheets, hints.sheet):
-            try:
-                description = f"Excel sheet {quoted(sheet)}"
-                tables.append(
-                    (sheet, table_from_records(_records(book, sheet), hints, description))
-                )
-            except InputError as error:
-                first_error = first_error or error
-    except CalamineError:
+        layouts, book = layouts_in(data), CalamineWorkbook.from_filelike(io.BytesIO(data))
+    except InputError:
+        raise
+    except PasswordError:
+        raise InputError("The workbook has a password. Save it without one.") from None
+    except (CalamineError, *_ZIP_ERRORS):
         raise InputError(
-            "This is not a readable Excel workbook. If it is a zip archive, unpack it first; "
-            "if it has a password, save it without."
+            "This is not a readable Excel workbook. If it is a zip archive, unpack it first."
         ) from None
-    if not tables:
-        raise first_error or InputError("The workbook has no sheets.")
-    sheet, table = max(tables, key=lambda entry: sum(map(entry[1].has, hints.names)))
-    notes = table.notes
-    if len(tables) > 1:
-        others = listed(name for name, _ in tables if name != sheet)
-        notes = [*notes, f"Sheet {quoted(sheet)} was read, not {others}. --sheet picks another."]
+    about = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in about]
+    visible = [sheet.name for sheet in about if sheet.visible == SheetVisibleEnum.Visible]
+    for name in visible if hints.sheet is None else [_named_sheet(names, hints.sheet)]:
+        try:
+            sheets.append(_read_sheet(book, name, layouts.get(name, Layout()), hints))
+        except InputError as error:
+            failures.append(error)
+    best = _likeliest(sheets, hints) if sheets else None
+    wanted = [name for name in hints.names if not name.removeprefix("column ").isdecimal()]
+    is_lacking = best is None or (bool(wanted) and not any(map(best.table.has, wanted)))
+    unread = [str(error) for error in failures if not isinstance(error, NoRowsError)]
+    if failures and (len(names) == 1 or hints.sheet is not None):
+        raise failures[0]
+    if unread and (is_lacking or not wanted):
+        raise InputError(f"{unread[0]} The sheets are {listed(names, 15)}; --sheet picks one.")
+    if best is None or (is_lacking and len(names) > 1 and hints.sheet is None):
+        raise InputError(
+            f"No visible sheet has the column {listed(wanted[:1]) or 'names'}. The sheets are "
+            f"{listed(names, 15)}; --sheet picks one."
+        )
+    table = best.table
+    table.notes.extend(f"A sheet besides {quoted(best.name)} was passed over. {e}" for e in unread)
+    others = [n for n in names if n not in visible] + [s.name for s in sheets if s is not best]
+    if others and hints.sheet is None:
+        table.notes.append(
+            f"Sheet {quoted(best.name)} was read, not {listed(others)}. --sheet picks another."
+        )
     description = table.description.replace(" on line ", " in row ")
+    notes = [note.replace("(line ", "(row ") for note in table.notes]
     return replace(table, description=description, line_word="row", notes=notes)
 
 
-def _records(book: CalamineWorkbook, name: str) -> Iterator[Record]:
-    sheet = book.get_sheet_by_name(name)
-    if sheet.height * sheet.width > _MOST_CELLS:
-        raise InputError(f"Sheet {quoted(name)} spans more than {_MOST_CELLS:,} cells, the limit.")
-    first_row = 1 + (sheet.start or (0, 0))[0]
-    for row, values in enumerate(sheet.to_python(), start=first_row):
-        yield row, list(map(_spelled, values))
+def _likeliest(sheets: list[_Sheet], hints: Hints) -> _Sheet:
+    """The first with the most of the wanted columns, other than codebooks and summaries."""
+    most_rows = max(len(sheet.table.lines) for sheet in sheets)
+
+    def merit(sheet: _Sheet) -> tuple[bool, int, bool]:
+        is_codebook = any(sheet.describes(other) for other in sheets if other is not sheet)
+        is_summary = hints.rules > 1 and not hints.every_record
+        is_summary = is_summary and len(sheet.table.lines) * _SUMMARY_RATIO < most_rows
+        return not is_codebook, sum(map(sheet.table.has, hints.names)), not is_summary
+
+    return max(sheets, key=merit)
+
+
+def _read_sheet(book: CalamineWorkbook, name: str, layout: Layout, hints: Hints) -> _Sheet:
+    layout.require_compact(name)
+    try:
+        sheet = book.get_sheet_by_name(name)
+    except CalamineError as error:
+        raise InputError(f"Sheet {quoted(name)} cannot be read: {error}.") from None
+    rows = _rows(sheet, layout, hints)
+    records = enumerate(rows, start=1 + (sheet.start or (0, 0))[0])
+    table = table_from_records(records, hints, f"Excel sheet {quoted(name)}")
+    return _Sheet(name, table, rows[:_MOST_CODEBOOK_ROWS])
+
+
+def _rows(sheet: CalamineSheet, layout: Layout, hints: Hints) -> list[list[str]]:
+    """Each cell is spelled so that it can be read in only one way."""
+    values, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    rows = [list(map(_spelled, row)) for row in values]
+
+    def within(place: Place) -> bool:
+        return 0 <= place[0] - top < len(rows) and 0 <= place[1] - left < len(rows[0])
+
+    for row, column in filter(within, layout.errors):
+        rows[row - top][column - left] = layout.errors[row, column]
+    if hints.rules == 1:
+        return rows
+    for row, column in filter(within, layout.percents):
+        value = values[row - top][column - left]
+        if isinstance(value, float | int) and not isinstance(value, bool):
+            shown = f"{Decimal(repr(value)).scaleb(2).normalize():f}"
+            rows[row - top][column - left] = unmistakable(shown) + "%"
+    for first, last in sheet.merged_cell_ranges or layout.merges:
+        if within(first):
+            _fill(rows, (first[0] - top, first[1] - left), (last[0] - top, last[1] - left))
+    return rows
+
+
+def _fill(rows: list[list[str]], first: Place, last: Place) -> None:
+    """A title that is merged across the table, and alone in its row, stays one cell."""
+    own, value = rows[first[0]], rows[first[0]][first[1]]
+    is_title = own.count("") == len(own) - 1 and last[1] > first[1]
+    stop = first[1] + 1 if is_title else min(last[1] + 1, len(own))
+    for row in rows[first[0] : first[0] + 1 if is_title else last[0] + 1]:
+        row[first[1] : stop] = [value] * (stop - first[1])
 
 
 def _spelled(value: object) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    text = repr(value).removesuffix(".0")
-    # A stored 1.234 is no thousand, whatever the sheet's text cells do with their points.
-    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+    return unmistakable(repr(value).removesuffix(".0")) if isinstance(value, float) else str(value)
 
 
-def _wanted_sheets(sheets: list[str], wanted: str | None) -> list[str]:
-    if wanted is None:
-        return sheets
+def _named_sheet(sheets: list[str], wanted: str) -> str:
     if (name := find_name(wanted, sheets)) is not None:
-        return [name]
+        return name
     if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
-        return [sheets[int(wanted) - 1]]
+        return sheets[int(wanted) - 1]
     raise InputError(f"There is no sheet {quoted(wanted)}. The sheets are {listed(sheets, 15)}.")

@@ -1,0 +1,210 @@
+"""Tell the rows of a header from those of titles and data, and join them into names."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+
+from firmline._tables.columns.text import GAPS_AMONG_NUMBERS, name_key
+from firmline._tables.files.table import Hints
+
+_MOST_TITLE_RECORDS, _MOST_HEADER_RECORDS, _MOST_JUDGED_CELLS = 50, 5, 200
+_NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9]+)?\s?\W?")
+_UNIT = re.compile(
+    r"(?i)[(\[].*[)\]]|\D*[/%°µμ²³$€£].*|[kmcndu]?(g|m|l|s|mol|pa|hz|w|v|j|cal)[23]?|mmhg|bpm|ppm"
+    r"|(year|yr|month|week|day|hour|hr|min|minute|sec|second|lb|unit|count|point|degree)s?"
+    r"|[yhcfkn]|in|ft|oz|iu|usd|eur|gbp|per ?cent|score|number|numeric|integer|float"
+)
+# What SurveyMonkey writes under a question that has one answer.
+_SURVEY_FILLERS = ("Response", "Open-Ended Response")
+_QUALTRICS_LAST_ROW = '{"ImportId"'
+
+
+@dataclass(frozen=True)
+class Header:
+    """It takes the rows from `start` up to `stop`, which are none if `names` is None."""
+
+    start: int
+    stop: int
+    names: list[str] | None
+
+
+def find_header(rows: list[list[str]], hints: Hints) -> Header:
+    wanted = {name_key(name) for name in hints.names if not name.isdecimal()}
+    start, has_header = _find_start(rows, wanted, hints.header)
+    if not has_header:
+        return Header(start, start, None)
+    names, stop = rows[start], start + 1
+    may_join = hints.rules > 1
+    if may_join and start and _heads_groups(rows[start - 1], names, wanted):
+        start, names = start - 1, _joined(rows[start - 1], names)
+    for index, row in enumerate(rows[stop : stop + _MOST_HEADER_RECORDS], start=stop):
+        if any(cell.startswith(_QUALTRICS_LAST_ROW) for cell in row):
+            return Header(start, index + 1, names)
+    while stop < min(start + _MOST_HEADER_RECORDS, len(rows) - 1):
+        row, rest = rows[stop], rows[stop + 1 :]
+        if row == rows[stop - 1] or not _is_further_header(names, row, rest):
+            break
+        if may_join and _has_groups(names, row) and not _are_units(row, rest):
+            names = _joined(names, row)
+        stop += 1
+    return Header(start, stop, names)
+
+
+def is_numeric(cell: str) -> bool:
+    return len(cell) < 40 and _NUMBER_OR_DATE.fullmatch(cell.strip()) is not None
+
+
+def usual(numbers: Iterable[int]) -> int:
+    """The commonest, and of those the largest."""
+    return max(Counter(numbers).items(), key=lambda item: item[::-1])[0]
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    """A heading also stands over the blanks to its right."""
+    width = max(len(upper), len(lower))
+    upper, lower = ([c.strip() for c in row] + [""] * (width - len(row)) for row in (upper, lower))
+    spread: Iterable[str] = accumulate(upper, _or_last)
+    return [
+        own if below in ("", own, *_SURVEY_FILLERS) else f"{above} {below}".strip()
+        for own, above, below in zip(upper, spread, lower, strict=True)
+    ]
+
+
+def _or_last(last: str, cell: str) -> str:
+    return cell or last
+
+
+def _has_groups(upper: list[str], lower: list[str]) -> bool:
+    """Whether a heading stands over several columns, each with a name of its own."""
+    upper = [cell.strip() for cell in upper]
+    return any(
+        upper[i] in ("", upper[i - 1]) and any(upper[:i]) and lower[i].strip() not in ("", upper[i])
+        for i in range(1, min(len(upper), len(lower)))
+    )
+
+
+def _heads_groups(upper: list[str], names: list[str], wanted: set[str]) -> bool:
+    """Whether the row above is needed to tell the names apart, or to find the wanted ones."""
+    if len(upper) != len(names) or not _has_groups(upper, names):
+        return False
+    joined = _joined(upper, names)
+    if _n_named(joined, wanted) > _n_named(names, wanted):
+        return True
+    is_title = len({cell.strip() for cell in upper} - {""}) < 2
+    return not is_title and len(set(names)) < len(set(joined)) == len(joined)
+
+
+def _below(rest: list[list[str]], position: int) -> list[str]:
+    cells = (row[position].strip() for row in rest if position < len(row))
+    return [cell for cell in cells if cell.lower() not in GAPS_AMONG_NUMBERS]
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return sum(map(is_numeric, cells)) > 0.6 * len(cells)
+
+
+def _over_numbers(row: list[str], rest: list[list[str]]) -> list[str]:
+    return [
+        cell.strip()
+        for position, cell in enumerate(row[:_MOST_JUDGED_CELLS])
+        if cell.strip().lower() not in GAPS_AMONG_NUMBERS and _are_numbers(_below(rest, position))
+    ]
+
+
+def _are_units(row: list[str], rest: list[list[str]]) -> bool:
+    words = _over_numbers(row, rest)
+    return sum(_UNIT.fullmatch(word) is not None for word in words) > len(words) / 2
+
+
+def _is_further_header(names: list[str], row: list[str], rest: list[list[str]]) -> bool:
+    """It takes positive evidence, since a row of data may have words in place of its numbers."""
+    cells = [cell.strip() for cell in row[:_MOST_JUDGED_CELLS]]
+    columns = [_below(rest, position) for position in range(len(cells))]
+    novel = [cell for cell, below in zip(cells, columns, strict=True) if cell and cell not in below]
+    if len(row) > 2 and not "".join(row).strip(" -–—=:"):
+        return any(len(cell) > 1 for cell in cells) or len(rest) > 1
+    n_fillers = sum(cell in _SURVEY_FILLERS for cell in novel)
+    if n_fillers > 1 or (n_fillers and not cells[0]):
+        return True
+    if len(row) < 2 or any(map(is_numeric, cells)):
+        return False
+    words, has_groups = _over_numbers(row, rest), _has_groups(names, row)
+    pairs = zip(names, cells, strict=False)
+    repeats_a_name = any(cell and name_key(name) == name_key(cell) for name, cell in pairs)
+    if has_groups and (repeats_a_name or (len(words) > 1 and set(words) <= set(novel))):
+        return True
+    if len(novel) < sum(cell.lower() not in GAPS_AMONG_NUMBERS for cell in cells):
+        return False
+    # A row of questions or descriptions has different words over every column.
+    over_levels = [c for c, own in zip(cells, columns, strict=True) if len(set(own)) < len(own) / 3]
+    is_wording = len(set(cells)) == len(cells) == len(novel) and len(words) > 1
+    is_wording = is_wording and bool(set(over_levels) - set(words))
+    return _are_units(row, rest) or is_wording or (repeats_a_name and (bool(words) or all(cells)))
+
+
+def _find_start(rows: list[list[str]], wanted: set[str], is_there: bool | None) -> tuple[int, bool]:
+    """The first row of the table, and whether it is a header."""
+    n_usual = usual(map(_n_filled, rows))
+    if wanted and is_there is not False:
+        head = rows[:_MOST_TITLE_RECORDS]
+        # A title may mention a column too, but the header is the fuller row.
+        fits = [(_n_named(row, wanted), _n_filled(row)) for row in head]
+        if max(fits)[0]:
+            return fits.index(max(fits)), True
+    full = next(index for index, row in enumerate(rows) if _n_filled(row) >= n_usual)
+    is_in_reach = full < min(_MOST_TITLE_RECORDS, len(rows) - 1) and is_there is not False
+    if is_in_reach and _is_header(rows[full], rows[full + 1 :]):
+        return full, True
+    width = usual(map(len, rows))
+    start = 0
+    while start < min(len(rows) - 1, _MOST_TITLE_RECORDS) and _is_title(
+        rows[start], n_usual, width
+    ):
+        start += 1
+    if is_there is not None:
+        return start, is_there
+    return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def _n_named(row: list[str], wanted: set[str]) -> int:
+    # Passing over plain numbers saves seconds on a wide file.
+    names = (cell for cell in row if not cell.strip("-").replace(".", "", 1).isdecimal())
+    return len(wanted.intersection(map(name_key, names)))
+
+
+def _is_title(row: list[str], usual_filled: int, width: int) -> bool:
+    if row[0].lstrip().startswith("#") and len(row) != width:
+        return True
+    if is_numeric(row[0]):
+        return False
+    filled = _n_filled(row)
+    return filled < usual_filled and (filled <= max(1, usual_filled / 3) or len(row) < width - 1)
+
+
+def _is_header(first: list[str], rest: list[list[str]]) -> bool:
+    cells = [cell.strip() for cell in first]
+    counting = [str(number) for number in range(len(cells) + 1)]
+    if len(cells) > 3 and cells in (counting[:-1], counting[1:], ["", *counting[:-2]]):
+        return True
+    rest = [row for row in rest if row != first]
+    if not rest:
+        return not any(map(is_numeric, cells))
+    votes = 0
+    for position, cell in enumerate(cells[:_MOST_JUDGED_CELLS]):
+        below = _below(rest, position)
+        if not below or cell.lower() in GAPS_AMONG_NUMBERS:
+            continue
+        if _are_numbers(below):
+            # Headings can be numbers too, such as years or wavelengths, so this vote is weak.
+            votes += -1 if is_numeric(cell) else 3
+        elif cell in below:
+            votes -= 3
+        elif len(set(below)) <= len(below) / 3:
+            votes += 2
+    return votes > 0
+
+
+def _n_filled(row: list[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
