@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from firmline._tables.files import reading, table
-from firmline._tables.files.reading import parse_table
-from firmline._tables.files.table import Hints
+from tests.tables.support import read
 
 HEADER = ("age", "town", "outcome")
 ROWS = [("31", "Zürich, ZH", "ill"), ("45.5", 'the "Hill"', "fine"), ("", "Zürich, ZH", "fine")]
@@ -22,12 +21,6 @@ CLEAN = pd.DataFrame(ROWS, columns=HEADER).to_csv(index=False, lineterminator="\
 def saved(separator=",", **options):
     return pd.DataFrame(ROWS, columns=HEADER).to_csv(
         index=False, sep=separator, lineterminator="\n", **options
-    )
-
-
-def read(content, *names, **hints):
-    return parse_table(
-        content.encode() if isinstance(content, str) else content, Hints(names, **hints)
     )
 
 

@@ -1,0 +1,133 @@
+"""No row is lost in silence."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from firmline._tables.files.opening import open_batches, open_table
+from firmline._tables.files.table import Hints
+from tests.tables.support import read
+
+CELLS = st.sampled_from(["", "", "1", "2.5", "30", "pending", "refused", "<5", "NA", "a, b", '6"'])
+
+
+@settings(max_examples=200)
+@given(
+    st.integers(1, 4).flatmap(
+        lambda n: st.lists(st.lists(CELLS, min_size=n, max_size=n), min_size=1)
+    )
+)
+def test_every_record_is_answered_and_is_used_or_counted(rows):
+    names = ["age", "dose", "site", "y"][: len(rows[0])]
+    csv.writer(stream := io.StringIO()).writerows([names, *rows])
+    assert read(stream.getvalue(), *names, every_record=True).frame.rows() == [*map(tuple, rows)]
+    if any(map(any, rows)):
+        found = read(stream.getvalue(), *names)
+        skipped = re.findall(r"Skipped (\d+) row", " ".join(found.notes))
+        assert len(found.frame) + sum(map(int, skipped)) == len(rows)
+
+
+def test_predict_keeps_the_blank_lines_of_a_single_column(tmp_path):
+    (tmp_path / "new.csv").write_text('x\n\n1.0\n""\n-1.0\n\n')
+    [(_, table)] = open_batches(tmp_path / "new.csv", Hints(("x",)))
+    assert table.frame["x"].to_list() == ["", "1.0", "", "-1.0", ""]
+
+
+def test_whatever_is_skipped_is_named():
+    found = read("Study 4\na,b,c\n1,2,x\na,b,c\n3,4,y\n,,\nTotal,6,\n,,\n", "c")
+    assert found.lines.tolist() == [3, 5]
+    assert sorted(map(int, re.findall(r"(?:line|and) (\d)", " ".join(found.notes)))) == [
+        1,
+        4,
+        6,
+        7,
+        8,
+    ]
+
+
+BODY = "".join(f"{20 + row},{row / 4},{'ab'[row % 2]}\n" for row in range(12))
+
+
+@pytest.mark.parametrize(
+    "first", ["pending,refused,a", "<18,<0.1,b", "pending,pending,", "low,high,a"]
+)
+def test_a_row_of_data_is_not_taken_for_units(first):
+    assert len(read(f"age,dose,y\n{first}\n{BODY}", "y").frame) == 13
+
+
+@pytest.mark.parametrize(
+    "further",
+    [
+        "years,mg/dL,",
+        "(at entry),[daily],",
+        "How old are you?,What dose do you take?,Did it help?",
+        'Age,Dose?,Helped?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}",x',
+        ",Open-Ended Response,Response",
+    ],
+)
+def test_further_header_rows_are_never_data(further):
+    found = read(f"age,dose,y\n{further}\n{BODY}", "y")
+    assert (found.frame.columns, len(found.frame)) == (["age", "dose", "y"], 12)
+    assert "The header takes" in found.notes[0]
+
+
+def test_the_options_of_a_survey_question_are_named():
+    found = read("ID,Pets?,,y\n,Cat,Dog,Response\n7,Cat,,no\n9,Cat,Dog,yes\n", "y")
+    assert (found.frame.columns, len(found.frame)) == (["ID", "Pets? Cat", "Pets? Dog", "y"], 2)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [('"', '"'), ('"tall', '6 ft 2"')])
+def test_stray_quotation_marks_swallow_no_row(opening, closing):
+    found = read(f"kg,note,y\n55,ok,a\n60,{opening},b\n90,ok,a\n95,{closing},b\n70,ok,a\n", "y")
+    assert found.frame["kg"].to_list() == ["55", "60", "90", "95", "70"]
+    assert "Lines 3 to 5" in found.notes[0]
+
+
+def test_a_cell_that_may_be_rows_of_text_is_told():
+    found = read('a,b\nx,"p\ny,q\nz,r"\nw,s\n', "b")
+    assert (len(found.frame), "Lines 2 to 4" in found.notes[0]) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cell"),
+    [
+        ('a,b\n"said ""no"" , twice" , 1\n"x" , 2\n', 'said "no" , twice'),
+        ('a,b\n" , x",1\n"y" ,2\n', " , x"),
+        ('a b\n"one\ttwo  \n  three"   1 \nx 2\n', "one\ttwo  \n  three"),
+    ],
+)
+def test_padding_rules_stop_at_a_quotation_mark(content, cell):
+    assert read(content, "a", "b").frame[0, 0] == cell
+
+
+def test_a_folder_is_read_as_pandas_reads_it(tmp_path):
+    places = ["a", "in/b", "in/deep/c", "_temporary/0/d", ".old/e", "in/_temporary/f"]
+    for number, place in enumerate(places):
+        path = tmp_path / f"{place}.parquet"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame({"n": [number]}).to_parquet(path)
+    expected = sorted(pd.read_parquet(tmp_path)["n"])
+    (tmp_path / "in" / "loop").symlink_to(tmp_path)
+    assert sorted(open_table(tmp_path, Hints()).frame["n"]) == expected == [0, 1, 2]
+    (tmp_path / "in" / "loop").unlink()
+    assert sorted(open_table(tmp_path / "**" / "*.parquet", Hints()).frame["n"]) == expected
+
+
+def test_a_partition_names_the_files_nested_in_it(tmp_path):
+    (folder := Path(tmp_path, "site=east", "day1")).mkdir(parents=True)
+    (folder / "part.csv").write_text("x,y\n1,a\n")
+    assert open_table(tmp_path, Hints(("y",))).frame.rows() == [("1", "a", "east")]
+
+
+@pytest.mark.parametrize("word", ["España", "£", "à côté"])
+def test_the_wanted_names_steer_the_encoding(word):
+    content = f"age,{word}\n" + "".join(f"{row},{row / 7}\n" for row in range(99))
+    found = read(content.encode("cp1252"), letters="".join(c for c in word if c > "~"))
+    assert found.frame.columns == ["age", word]
+    assert "--encoding" in found.notes[0]
