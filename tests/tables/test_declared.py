@@ -71,8 +71,9 @@ def test_a_merged_value_fills_its_range_but_a_title_stays_a_title():
 
 def test_an_open_document_declares_the_same():
     def cell(kind, value, more=""):
+        stored = "" if kind == "string" else f'office:value="{value}"'
         return (
-            f'<table:table-cell office:value-type="{kind}" office:value="{value}" {more}>'
+            f'<table:table-cell office:value-type="{kind}" {stored} {more}>'
             f"<text:p>{value}</text:p></table:table-cell>"
         )
 

@@ -114,6 +114,11 @@ def test_codes_that_differ_in_training_stay_apart(others):
     assert (new.indicators[2].sum(), "'42'" in new.said) == (0, True)
 
 
+def test_one_padded_slip_leaves_numbers_as_numbers():
+    found = typed({"age": ["05", *map(str, ROWS % 30)]})
+    assert (found.kinds, "'05' and '5'" in found.said) == ({"age": "number"}, True)
+
+
 def test_a_code_that_lost_its_zeros_is_still_found():
     schema = typed({"icd": ["007", "V10", "E87"] * 9}).schema
     assert_array_equal(parsed(schema, {"icd": [7]}).indicators, [[1, 0, 0]])

@@ -81,6 +81,11 @@ def test_windows_code_pages(text, encoding):
     assert read(content, "outcome").frame[0, 0] == text
 
 
+@pytest.mark.parametrize("content", ["a,b\n1,2\n", "a,b\n1,é\n", "1 1:2\n"])
+def test_ascii_and_utf_8_need_no_warning(content):
+    assert read(content).notes == []
+
+
 def test_line_numbers_count_titles_blanks_and_breaks_in_cells():
     assert read('Title\n\na,b\n1,"x\ny"\n\n2,z\n', "b").lines.tolist() == [4, 7]
 

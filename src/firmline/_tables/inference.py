@@ -33,7 +33,13 @@ from firmline._tables.columns.categories import (
 )
 from firmline._tables.columns.dates import DateText, table_day_first
 from firmline._tables.columns.forms import SECOND, Form, parsed
-from firmline._tables.columns.numbers import Decimal, NumberText, plain_numbers, table_decimal
+from firmline._tables.columns.numbers import (
+    FEWEST_FOR_A_HABIT,
+    Decimal,
+    NumberText,
+    plain_numbers,
+    table_decimal,
+)
 from firmline._tables.columns.options import find_ticks
 from firmline._tables.columns.text import (
     SHEET_ERRORS,
@@ -153,12 +159,18 @@ class _Inference:
             is_guess = name not in self._given
             if name in plain and (np.nan_to_num(plain[name], posinf=0, neginf=0) % 1).any():
                 continue
-            cells = self._column(name).cells
-            if is_guess and name in plain and (twins := padded_twins(cells)):
-                self._kinds[name] = "category"
-                self._doubt(name, f"{listed(twins)} were taken for different codes, not numbers.")
-            elif name not in plain:
+            if name not in plain:
                 self._find_list(name, is_guess)
+            elif is_guess:
+                self._find_codes(name)
+
+    def _find_codes(self, name: str) -> None:
+        twins, n_rows = padded_twins(self._column(name))
+        if n_rows >= FEWEST_FOR_A_HABIT:
+            self._kinds[name] = "category"
+            self._doubt(name, f"{listed(twins)} were taken for different codes, not numbers.")
+        elif twins:
+            self._doubt(name, f"{listed(twins)} were taken for one number, not different codes.")
 
     def _find_list(self, name: str, is_guess: bool) -> None:
         ticks = find_ticks(self._column(name).without(gap_test(self._reading.missing)).cells)

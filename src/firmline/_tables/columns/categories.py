@@ -149,13 +149,15 @@ def _unpadded(key: str) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
 
 
-def padded_twins(cells: Iterable[str | None]) -> list[str]:
-    """Two codes such as 042 and 0042, which would be one if they were read as numbers."""
-    seen: dict[str, str] = {}
-    for cell in cells:
-        if cell and cell.isdecimal() and seen.setdefault(cell.lstrip("0"), cell) != cell:
-            return [seen[cell.lstrip("0")], cell]
-    return []
+def padded_twins(column: Distinct) -> tuple[list[str], int]:
+    """The commonest two codes that are one number, such as 042 and 0042, and the rarer's rows."""
+    by_number = defaultdict[str, list[tuple[int, str]]](list)
+    if any(cell and cell[0] == "0" and cell[1:].isdecimal() for cell in column.cells):
+        for cell, times in zip(column.cells, np.bincount(column.codes).tolist(), strict=True):
+            if cell and cell.isdecimal():
+                by_number[cell.lstrip("0")].append((times, cell))
+    pairs = [sorted(own)[-2:] for own in by_number.values() if len(own) > 1]
+    return ([cell for _, cell in max(pairs)], max(pairs)[0][0]) if pairs else ([], 0)
 
 
 def tallied(

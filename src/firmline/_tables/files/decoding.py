@@ -8,7 +8,7 @@ from firmline._base.errors import InputError
 from firmline._base.wording import quoted
 from firmline._tables.files.table import Hints
 
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # What spreadsheets save. Rarer encodings would mostly be wrong guesses at a few Western accents.
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"]
 _CODE_PAGES += ["cp932", "euc-jp", "gb18030", "big5", "cp949", "koi8-r"]
@@ -26,7 +26,8 @@ def guess_encoding(data: bytes, letters: str) -> str:
         no_match_encoding="utf-8",
         compat_names=False,
     )
-    return found["encoding"] or "utf-8"
+    # The rest of a stream may have accents that its start lacks.
+    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
 
 
 def decode(data: bytes, hints: Hints) -> tuple[str, str]:

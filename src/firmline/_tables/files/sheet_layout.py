@@ -131,7 +131,9 @@ def _open_layouts(archive: zipfile.ZipFile) -> Iterator[tuple[str, Layout]]:
     with archive.open("content.xml") as stream:
         for _, element in ElementTree.iterparse(stream):
             if element.tag == f"{_ODS_TABLE}table":
-                yield element.get(f"{_ODS_TABLE}name", ""), layout
+                name = element.get(f"{_ODS_TABLE}name", "")
+                layout.require_compact(name)  # calamine reads all of these sheets at once.
+                yield name, layout
                 layout, row = Layout(), 0
             if element.tag != f"{_ODS_TABLE}table-row":
                 continue
@@ -146,9 +148,9 @@ def _open_layouts(archive: zipfile.ZipFile) -> Iterator[tuple[str, Layout]]:
                     )
                     layout.merges += [(first, last)] * (last != first)
                     places = product(range(row, row + height), range(column, column + width))
-                    if layout.n_filled <= MOST_SHEET_CELLS and kind == "percentage":
+                    if height * width <= _MOST_THIN_CELLS and kind == "percentage":
                         layout.percents.update(places)
-                    elif layout.n_filled <= MOST_SHEET_CELLS and "error" in cell.attrib.values():
+                    elif height * width <= _MOST_THIN_CELLS and "error" in cell.attrib.values():
                         layout.errors |= dict.fromkeys(
                             places, _error_name("".join(cell.itertext()))
                         )
