@@ -14,7 +14,7 @@ _IDENTIFYING_NAME = re.compile(
     r"|(?i:^(row|index|serial( ?no\.?| number)?|no\.?|#)$)"
     r"|[a-z]I[dD]$"
     r"|(?i:^(resp(ondent|onse)?|participant|subject|patient|case|record|customer|interview)"
-    r"[ _.]?(id|no\.?|nr\.?|num|number|#)$|^(respondent|participant|seqn|mrn)$)"
+    r"[ _.]?(id|no\.?|nr\.?|num|number|#)$|^(respondent|participant|subject|patient|seqn|mrn)$)"
 )
 _MEASURE_NAME = re.compile(
     r"(?i)(^|[^a-z])(age|dose|dosage|year|month|week|day|hour|minute|time|mg|kg|cm|score|size"

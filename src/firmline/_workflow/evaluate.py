@@ -136,6 +136,9 @@ def evaluate_file(
         parts = (
             None if by is None else table.labelled(table.fully_labelled()).frame[table.column(by)]
         )
+        if table.weight:
+            unweighted = Note("The file's row weights were not used: each row counted once.")
+            context = replace(context, notes=[*context.notes, unweighted])
         return _evaluated(
             model, decision, rows, truth, parts, reading, replace(context, target=target)
         )

@@ -112,6 +112,11 @@ def fit_file(
     context = file_context(path.name if path.is_file() else name_of(path), table)
     context = replace(context, saves_certified=certified)
     with table.placing_errors(name_of(path)):
+        if certified and table.weight:
+            raise InputError(
+                "The file gives its rows weights, and the guarantee is for rows that each count "
+                "the same, so --certified cannot be used."
+            )
         estimator = clone(estimator).set_params(missing=estimator.missing or table.missing)
         training = split_table(table, roles, settings_of(estimator).reading.missing)
         estimator.set_params(column_types=training.column_types or None)
