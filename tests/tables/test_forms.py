@@ -10,6 +10,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,8 +57,10 @@ def test_any_duration_is_its_seconds_however_it_is_written(seconds):
 
 
 def test_durations_in_words():
-    cells = ["1h 30m", "2 hours 5 min", "PT45S", "9am", "26:30", "45 min"]
-    assert_array_equal(typed({"t": cells}).values["t"], [5400, 7500, 45, 32_400, 95_400, 2700])
+    cells = ["1h 30m", "2 hours 5 min", "PT45S", "9am", "26:30", "45 min", "1:02.5"]
+    assert_array_equal(
+        typed({"t": cells}).values["t"], [5400, 7500, 45, 32_400, 95_400, 2700, 62.5]
+    )
 
 
 @pytest.mark.parametrize("kinds", [{}, {"bp": "number", "bp (after /)": "number"}])
@@ -92,6 +95,14 @@ def test_ticked_options_get_an_indicator_each(options, separator, most, is_doubt
     assert_array_equal(found.indicators, expected)
     assert_array_equal(parsed(found.schema, table).indicators, expected)
     assert ("'signs'" in found.said) == is_doubt
+
+
+def test_lists_of_codes_are_ticked_options():
+    answers = ticks([1, 2, 3, 4], 3)
+    for column in (answers, [str(own) for own in answers]):
+        assert_array_equal(
+            typed({"x": column}).indicators, MultiLabelBinarizer().fit_transform(answers)
+        )
 
 
 def test_decimal_commas_and_places_are_not_lists():
@@ -224,6 +235,12 @@ def test_typed_cells_of_a_frame_are_not_guessed_at():
     expected = [[1.431, 950, 2.5], [0, 90, 181], [1.5, 2.5, np.nan]]
     assert_array_equal(list(found.values.values()), expected)
     assert [name for name in found.kinds if found.schema.needs_parsing(name)] == ["s.a", "s.b"]
+
+
+def test_periods_are_dates_in_every_kind_of_frame():
+    table = pa.Table.from_pandas(TYPED_FRAME[["quarter"]])
+    for frame in (table, pl.from_arrow(table)):
+        assert_array_equal(typed(frame).values["quarter"], [0, 90, 181])
 
 
 def test_a_model_of_the_first_release_reads_by_its_own_rules():

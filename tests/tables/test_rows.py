@@ -55,7 +55,7 @@ BODY = "".join(f"{20 + row},{row / 4},{'ab'[row % 2]}\n" for row in range(12))
 
 
 @pytest.mark.parametrize(
-    "first", ["pending,refused,a", "<18,<0.1,b", "pending,pending,", "low,high,a"]
+    "first", ["pending,refused,a", "<18,<0.1,b", "pending,pending,", "low,high,c", "n/d,<5%,"]
 )
 def test_a_row_of_data_is_not_taken_for_units(first):
     assert len(read(f"age,dose,y\n{first}\n{BODY}", "y").frame) == 13
@@ -75,6 +75,24 @@ def test_further_header_rows_are_never_data(further):
     found = read(f"age,dose,y\n{further}\n{BODY}", "y")
     assert (found.frame.columns, len(found.frame)) == (["age", "dose", "y"], 12)
     assert "The header takes" in found.notes[0]
+
+
+def test_questions_over_nothing_but_categories_are_a_header():
+    answers = "".join(f"{'yn'[row % 2]},{'abc'[row % 3]}\n" for row in range(12))
+    assert len(read(f"Q1,Q2\nDo you cycle?,Which town is yours\n{answers}", "Q2").frame) == 12
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("id,Hb,,Na,,y\n,2019,2020,2019,2020,", ["Hb 2019", "Hb 2020", "Na 2019", "Na 2020"]),
+        (",Left,,Right,,\nid,cm,kg,cm,kg,y", ["Left cm", "Left kg", "Right cm", "Right kg"]),
+    ],
+)
+def test_a_header_of_two_rows_is_read_alike_in_training_and_prediction(header, names):
+    content = header + "".join(f"\n{row},1,2,3,4.5,a" for row in range(9))
+    for wanted in (["y"], names, ["id", *names]):
+        assert read(content, *wanted).frame.columns == ["id", *names, "y"]
 
 
 def test_the_options_of_a_survey_question_are_named():

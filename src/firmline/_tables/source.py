@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -21,6 +21,7 @@ from firmline._matrices.entries import dense, map_entries, stacked
 from firmline._matrices.hashes import Hashes, row_hashes, scrambled
 from firmline._tables.columns.dates import DateText, dates_as_text
 from firmline._tables.columns.numbers import numbers_as_text, unmistakable
+from firmline._tables.columns.periods import period_frequency, period_starts
 from firmline._tables.columns.text import Distinct, Missing, gap_codes, gap_test, unique_names
 
 
@@ -207,6 +208,10 @@ def _floats(frame: nw.DataFrame[Any]) -> Floats:
 
 def _from_series(series: nw.Series[Any]) -> _Column:
     native = series.to_native()
+    if frequency := period_frequency(native):
+        counts = pl.Series(series.name, series.to_list(), dtype=pl.Int64)
+        starts = period_starts(counts, frequency).cast(pl.Int64).to_numpy() / 86_400e6
+        return _Typed(starts, is_date=True, untyped=counts.cast(pl.String))
     if isinstance(native, pl.Series):
         if isinstance(native.dtype, pl.Datetime):
             per_day = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}[native.dtype.time_unit]
@@ -301,7 +306,10 @@ def _vectors(cells: Sequence[Any]) -> _Column:
     first = next((cell for cell in cells if cell is not None), None)
     if first is None:
         return np.full(len(cells), np.nan)
-    if any(isinstance(item, str) for cell in cells if cell is not None for item in cell[:1]):
+    filled = [cell for cell in cells if cell is not None]
+    # Lists of words, or of whole numbers in varying lengths, are ticked options.
+    are_codes = len(set(map(len, filled))) > 1 and all(isinstance(c[0], Integral) for c in filled)
+    if are_codes or any(isinstance(cell[0], str) for cell in filled):
         ticked, untyped = (
             _as_text([None if cell is None else separator.join(map(str, cell)) for cell in cells])
             for separator in ("; ", " ")

@@ -38,8 +38,9 @@ _PAIR = re.compile(rf"({_NUMBER}) ?/ ?({_NUMBER})(?: ?[^\W\d]+)?")
 _CLOCK = re.compile(
     r"(?:(?P<days>-?[0-9]{1,9}) days?,? \+?|(?P<minus>-))?(?P<hours>[0-9]{1,9})"
     r"(?::(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:[.,][0-9]+)?))?|(?= ?[ap]))"
-    r"(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?(?:z| utc)?"
 )
+_STOPWATCH = re.compile(r"([0-9]{1,9}):([0-5][0-9][.,][0-9]+)")
 # Such as "1h 30m", "2 hours 5 min" and "PT1H30M". Before a T, ISO 8601's M means months.
 _SPELLED = re.compile(
     rf"(?:p(?![0-9.,]+m))?(?:({_NUMBER}) ?d(?:ays?)?,? ?)?t?(?:({_NUMBER}) ?h(?:(?:ou)?rs?)?,? ?)?"
@@ -58,6 +59,8 @@ def _seconds(cell: str) -> float:
             hours = hours % 12 + 12 * (clock["half"] == "p")
         total = _total(clock["days"], str(hours), clock["minutes"], clock["seconds"])
         return -total if clock["minus"] else total
+    if lap := _STOPWATCH.fullmatch(cell):
+        return _total(None, None, *lap.groups())
     spelled = _SPELLED.fullmatch(cell)
     return _total(*spelled.groups()) if spelled and any(spelled.groups()) else nan
 

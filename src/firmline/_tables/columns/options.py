@@ -22,8 +22,10 @@ class Ticks:
 
 
 def options_in(cell: str, separator: str) -> list[str]:
-    # A data frame turns a lone 3 into 3.0.
-    parts = (part.strip() for part in cell.split(separator))
+    # A data frame saves a list as "['a', 'b']", and a lone 3 as 3.0.
+    is_bracketed = cell[:1] + cell[-1:] in ("[]", "{}")
+    inside, padding = (cell[1:-1], " '\"") if is_bracketed else (cell, " ")
+    parts = (part.strip(padding) for part in inside.split(separator))
     return [part[:-2] if re.fullmatch(r"[0-9]+\.0", part) else part for part in parts if part]
 
 

@@ -12,7 +12,8 @@ from firmline._tables.files.table import Hints
 _MOST_TITLE_RECORDS, _MOST_HEADER_RECORDS, _MOST_JUDGED_CELLS = 50, 5, 200
 _NUMBER_OR_DATE = re.compile(r"[-+(−]?\W?\s?[0-9.,][0-9.,:/ '-]*([eE][-+]?[0-9]+)?\s?\W?")
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|\D*[/%°µμ²³$€£].*|[kmcndu]?(g|m|l|s|mol|pa|hz|w|v|j|cal)[23]?|mmhg|bpm|ppm"
+    r"(?i)[(\[].*[)\]]|(?!n/.$|[<>≤≥])\D*[/%°µμ²³$€£].*|(x ?)?10\D?\d+/\D+"
+    r"|[kmcndu]?(g|m|l|s|mol|pa|hz|w|v|j|cal)[23]?|mmhg|bpm|ppm"
     r"|(year|yr|month|week|day|hour|hr|min|minute|sec|second|lb|unit|count|point|degree)s?"
     r"|[yhcfkn]|in|ft|oz|iu|usd|eur|gbp|per ?cent|score|number|numeric|integer|float"
 )
@@ -37,16 +38,17 @@ def find_header(rows: list[list[str]], hints: Hints) -> Header:
         return Header(start, start, None)
     names, stop = rows[start], start + 1
     may_join = hints.rules > 1
-    if may_join and start and _heads_groups(rows[start - 1], names, wanted):
-        start, names = start - 1, _joined(rows[start - 1], names)
+    if may_join and start and (grouped := _under_groups(rows[start - 1], names, wanted)) != names:
+        start, names = start - 1, grouped
     for index, row in enumerate(rows[stop : stop + _MOST_HEADER_RECORDS], start=stop):
         if any(cell.startswith(_QUALTRICS_LAST_ROW) for cell in row):
             return Header(start, index + 1, names)
     while stop < min(start + _MOST_HEADER_RECORDS, len(rows) - 1):
         row, rest = rows[stop], rows[stop + 1 :]
-        if row == rows[stop - 1] or not _is_further_header(names, row, rest):
+        may_be_gaps = hints.every_record and all(len(cell.strip()) < 2 for cell in row)
+        if may_be_gaps or row == rows[stop - 1] or not _is_further_header(names, row, rest):
             break
-        if may_join and _has_groups(names, row) and not _are_units(row, rest):
+        if may_join and _has_groups(names, row) and any(map(str.isalnum, "".join(row))):
             names = _joined(names, row)
         stop += 1
     return Header(start, stop, names)
@@ -85,15 +87,17 @@ def _has_groups(upper: list[str], lower: list[str]) -> bool:
     )
 
 
-def _heads_groups(upper: list[str], names: list[str], wanted: set[str]) -> bool:
-    """Whether the row above is needed to tell the names apart, or to find the wanted ones."""
+def _under_groups(upper: list[str], names: list[str], wanted: set[str]) -> list[str]:
+    """With the row above, where it tells the names apart or finds more of the wanted ones."""
     if len(upper) != len(names) or not _has_groups(upper, names):
-        return False
-    joined = _joined(upper, names)
-    if _n_named(joined, wanted) > _n_named(names, wanted):
-        return True
+        return names
+    joined, times = _joined(upper, names), Counter(names)
+    apart = [
+        own if own and times[own] == 1 else both for own, both in zip(names, joined, strict=True)
+    ]
     is_title = len({cell.strip() for cell in upper} - {""}) < 2
-    return not is_title and len(set(names)) < len(set(joined)) == len(joined)
+    choices = [apart] * (not is_title and len(set(apart)) == len(apart)) + [names, joined]
+    return max(choices, key=lambda choice: _n_named(choice, wanted))
 
 
 def _below(rest: list[list[str]], position: int) -> list[str]:
@@ -115,7 +119,7 @@ def _over_numbers(row: list[str], rest: list[list[str]]) -> list[str]:
 
 def _are_units(row: list[str], rest: list[list[str]]) -> bool:
     words = _over_numbers(row, rest)
-    return sum(_UNIT.fullmatch(word) is not None for word in words) > len(words) / 2
+    return sum(_UNIT.fullmatch(word) is not None for word in words) >= max(1, len(words) / 2)
 
 
 def _is_further_header(names: list[str], row: list[str], rest: list[list[str]]) -> bool:
@@ -124,24 +128,31 @@ def _is_further_header(names: list[str], row: list[str], rest: list[list[str]]) 
     columns = [_below(rest, position) for position in range(len(cells))]
     novel = [cell for cell, below in zip(cells, columns, strict=True) if cell and cell not in below]
     if len(row) > 2 and not "".join(row).strip(" -–—=:"):
-        return any(len(cell) > 1 for cell in cells) or len(rest) > 1
+        return True
     n_fillers = sum(cell in _SURVEY_FILLERS for cell in novel)
     if n_fillers > 1 or (n_fillers and not cells[0]):
         return True
+    pairs = list(zip(names, cells, strict=False))
+    repeats_a_name = any(name_key(name) == name_key(cell) for name, cell in pairs if cell in novel)
+    # Years under each of several headings are numbers, but they recur along the row.
+    has_groups, filled = _has_groups(names, row), [cell for cell in cells if cell]
+    recurs = len(set(filled)) <= len(filled) / 2 and len(set(filled)) > 1 and "" in cells
+    if has_groups and (repeats_a_name or (recurs and len(novel) == len(filled))):
+        return True
     if len(row) < 2 or any(map(is_numeric, cells)):
         return False
-    words, has_groups = _over_numbers(row, rest), _has_groups(names, row)
-    pairs = zip(names, cells, strict=False)
-    repeats_a_name = any(cell and name_key(name) == name_key(cell) for name, cell in pairs)
-    if has_groups and (repeats_a_name or (len(words) > 1 and set(words) <= set(novel))):
+    words = _over_numbers(row, rest)
+    if has_groups and len(words) > 1 and set(words) <= set(novel):
         return True
     if len(novel) < sum(cell.lower() not in GAPS_AMONG_NUMBERS for cell in cells):
         return False
-    # A row of questions or descriptions has different words over every column.
-    over_levels = [c for c, own in zip(cells, columns, strict=True) if len(set(own)) < len(own) / 3]
-    is_wording = len(set(cells)) == len(cells) == len(novel) and len(words) > 1
-    is_wording = is_wording and bool(set(over_levels) - set(words))
-    return _are_units(row, rest) or is_wording or (repeats_a_name and (bool(words) or all(cells)))
+    if _are_units(row, rest) or (repeats_a_name and (bool(words) or all(cells))):
+        return True
+    # Questions or descriptions differ from each other, and from the few answers below them.
+    odd = {c for c, own in zip(cells, columns, strict=True) if len(set(own)) < len(own) / 3} - {""}
+    has_sentence = any(cell.endswith("?") or len(cell.split()) > 2 for cell in odd | set(words))
+    is_wording = len(set(novel)) == len(cells) and (has_sentence or len(words) > 2)
+    return bool(odd) and len(odd | set(words)) > 1 and (has_groups or is_wording)
 
 
 def _find_start(rows: list[list[str]], wanted: set[str], is_there: bool | None) -> tuple[int, bool]:

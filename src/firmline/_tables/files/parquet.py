@@ -12,8 +12,8 @@ from typing import Any
 import polars as pl
 
 from firmline._base.errors import InputError
+from firmline._tables.columns.periods import period_starts
 from firmline._tables.columns.text import unique_names
-from firmline._tables.files.periods import period_starts
 from firmline._tables.files.table import (
     Hints,
     NoRowsError,

@@ -1,6 +1,8 @@
-"""The dates on which pandas' periods start. Parquet holds only their numbers, counted from 1970."""
+"""The dates on which pandas' periods start. Arrow holds only their numbers, counted from 1970."""
 
+import json
 import re
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,11 +10,22 @@ import polars as pl
 from firmline._base.errors import InputError
 from firmline._base.wording import quoted
 
+_NAME = "pandas.period"
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
 _MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
 _UNITS = {"D": "D", "H": "h", "h": "h", "T": "m", "min": "m", "S": "s", "s": "s"}
 _UNITS |= {"L": "ms", "ms": "ms", "U": "us", "us": "us", "N": "ns", "ns": "ns"}
+
+
+def period_frequency(column: Any) -> str | None:
+    """Of a Polars or PyArrow column, if it holds periods."""
+    if not isinstance(column, pl.Series):
+        own = getattr(column, "type", None)
+        return getattr(own, "freq", None) if getattr(own, "extension_name", "") == _NAME else None
+    dtype: Any = column.dtype
+    is_period = hasattr(dtype, "ext_name") and dtype.ext_name() == _NAME
+    return json.loads(dtype.ext_metadata())["freq"] if is_period else None
 
 
 def period_starts(column: pl.Series, frequency: str) -> pl.Series:
