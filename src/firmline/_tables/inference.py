@@ -23,6 +23,7 @@ from firmline._tables.cells import (
     require_usable,
     stray_notes,
 )
+from firmline._tables.column_notes import error_notes, identifier_notes, on_one_scale
 from firmline._tables.columns.categories import (
     MOST_LEVELS,
     Spellings,
@@ -42,7 +43,6 @@ from firmline._tables.columns.numbers import (
 )
 from firmline._tables.columns.options import find_ticks
 from firmline._tables.columns.text import (
-    SHEET_ERRORS,
     Distinct,
     find_name,
     gap_test,
@@ -208,7 +208,11 @@ class _Inference:
         guess: Decimal = "," if any(text.has_grouping_points() for text in texts.values()) else "."
         for name, text in texts.items():
             decimal = self._reading.decimal or text.evident_decimal() or shown
-            self._keep(name, text.cells, self._on_one_scale(name, text, decimal or guess))
+            values, notes = on_one_scale(name, text, text.values(decimal or guess))
+            self._keep(name, text.cells, values)
+            self.notes += notes
+            if (text.is_censored & ~np.isnan(values)).any():
+                self._forms[name] = "censored"
             if unit := text.shared_unit():
                 self._units[name] = unit
             if text.is_percent.any():
@@ -224,27 +228,6 @@ class _Inference:
                     )
                 )
         return shown or guess
-
-    def _on_one_scale(self, name: str, text: NumberText, decimal: Decimal) -> Floats:
-        values = text.values(decimal)
-        is_read = ~np.isnan(values)
-        if cell := text.cells.first(text.is_censored & is_read):
-            self._forms[name] = "censored"
-            message = (
-                f"In column {quoted(name)}, cells such as {quoted(cell)} count as their limit."
-            )
-            self.notes.append(Note(message))
-        is_bare, signed = is_read & ~text.is_percent, np.abs(values[is_read & text.is_percent])
-        is_share = is_bare & (np.abs(values) <= 1)
-        if not (len(signed) and np.median(signed) > 1 and (is_share == is_bare).all()):
-            return values
-        if cell := text.cells.first(is_share & (values != 0)):
-            message = (
-                f"Column {quoted(name)} is in per cent, so cells such as {quoted(cell)} were read "
-                "as shares of 1."
-            )
-            self.notes.append(Note(message))
-        return np.where(is_share, 100 * values, values)
 
     def _read_durations_and_pairs(self) -> None:
         for name in self._open("number"):
@@ -382,34 +365,15 @@ class _Inference:
 
     def _note_losses(self) -> None:
         """Of the columns that were dropped on a guess, or that a spreadsheet failed to fill."""
-        guessed = [
-            name
-            for name in self._source.names
-            if self._kinds[name] == "identifier"
-            and self._reading.kinds.get(name) != "identifier"
-            and not guesses.is_named_as_identifier(name)
-        ]
-        if guessed:
-            subject = "Column {} was" if len(guessed) == 1 else "Columns {} were"
-            text = (
-                f"{subject.format(listed(guessed))} dropped as naming or counting the rows, since "
-                "most of the values differ."
-            )
-            self.notes.append(Note(text, setting="column_types"))
+        given = self._reading.kinds
+        dropped = [name for name in self._source.names if self._kinds[name] == "identifier"]
+        self.notes += identifier_notes(
+            [name for name in dropped if given.get(name) != "identifier"]
+        )
         for name in self._source.texts:
             values = self._measures.get(name)
-            if self._kinds[name] == "ignored" or (
-                values is not None and np.isnan(values).mean() <= 0.5
-            ):
-                continue
-            cells = self._column(name)
-            is_error = cells.rows(c and c.strip().lower() in SHEET_ERRORS for c in cells.cells)
-            if is_error.mean() > 0.5:
-                text = (
-                    f"Column {quoted(name)} is mostly spreadsheet errors, such as "
-                    f"{quoted(cells.first(is_error))}. Mend its formula, and save the file again."
-                )
-                self.notes.append(Note(text))
+            if self._kinds[name] != "ignored" and (values is None or np.isnan(values).mean() > 0.5):
+                self.notes += error_notes(name, self._column(name))
 
 
 def _given_kinds(source: Source, reading: Reading) -> dict[str, Kind]:

@@ -124,7 +124,7 @@ class _Reader:
 
     def _parsed(self, name: str) -> Floats:
         form, source = self._schema.forms[name], self._source
-        if form == "duration" and self._found[name] in source.durations:
+        if form == "duration" and self._found[name] in source.positions:
             return source.number(self._found[name])
         cells = Distinct.of(self.text(name)).without(is_gap_among_numbers)
         values = parsed(cells, form)

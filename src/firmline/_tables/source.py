@@ -1,10 +1,6 @@
 """Any table in memory, as named columns of numbers and of text."""
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, time
-from decimal import Decimal
-from numbers import Integral, Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -20,7 +16,8 @@ from firmline._base.wording import listed, quoted
 from firmline._matrices.entries import dense, map_entries, stacked
 from firmline._matrices.hashes import Hashes, row_hashes, scrambled
 from firmline._tables.columns.dates import DateText, dates_as_text
-from firmline._tables.columns.numbers import numbers_as_text, unmistakable
+from firmline._tables.columns.numbers import numbers_as_text
+from firmline._tables.columns.objects import Column, Typed, from_clock, from_objects, parts_of
 from firmline._tables.columns.periods import period_frequency, period_starts
 from firmline._tables.columns.text import Distinct, Missing, gap_codes, gap_test, unique_names
 
@@ -140,14 +137,14 @@ def as_source(X: Any) -> Source:
         return _from_frame(nw.from_native(X, eager_only=True), is_named=True)
     X = unmasked(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "mM" and X.ndim == 2 and X.size:
-        return _assemble({position_name(i): _from_clock(own) for i, own in enumerate(X.T)}, None)
+        return _assemble({position_name(i): from_clock(own) for i, own in enumerate(X.T)}, None)
     with refusals_as_input_errors():
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Otherwise NumPy would turn its numbers into text.
         X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     names = [position_name(position) for position in range(X.shape[1])]
     if X.dtype.kind not in "biuf":
-        return _assemble(dict(zip(names, map(_from_objects, X.T.tolist()), strict=True)), None)
+        return _assemble(dict(zip(names, map(from_objects, X.T.tolist()), strict=True)), None)
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=float, copy=True)
         X.sum_duplicates()
@@ -169,25 +166,12 @@ def unmasked(values: Any) -> Any:
     return np.where(mask, np.nan, data if kind in "biuf" else data.astype(object))
 
 
-@dataclass(frozen=True)
-class _Typed:
-    """A column whose type says how to read it. `untyped` is as for `Source`."""
-
-    values: "Floats | pl.Series | dict[str, _Column]"
-    is_date: bool = False
-    is_duration: bool = False
-    untyped: pl.Series | None = None
-
-
-_Column = Floats | pl.Series | _Typed
-
-
 def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
     if 0 in frame.shape:
         raise InputError(f"X has shape {frame.shape}, but it needs at least one row and column.")
     schema = frame.schema
     plain = [name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()]
-    columns: dict[str, _Column] = {}
+    columns: dict[str, Column] = {}
     if isinstance(native := frame.to_native(), pl.DataFrame):
         # Converting the whole frame would use Polars' threads, which a forked process lacks.
         columns |= {name: native[name].cast(pl.Float64).to_numpy() for name in plain}
@@ -206,16 +190,16 @@ def _floats(frame: nw.DataFrame[Any]) -> Floats:
     return np.asarray(values, dtype=float)
 
 
-def _from_series(series: nw.Series[Any]) -> _Column:
+def _from_series(series: nw.Series[Any]) -> Column:
     native = series.to_native()
     if frequency := period_frequency(native):
         counts = pl.Series(series.name, series.to_list(), dtype=pl.Int64)
         starts = period_starts(counts, frequency).cast(pl.Int64).to_numpy() / 86_400e6
-        return _Typed(starts, is_date=True, untyped=counts.cast(pl.String))
+        return Typed(starts, is_date=True, untyped=counts.cast(pl.String))
     if isinstance(native, pl.Series):
         if isinstance(native.dtype, pl.Datetime):
             per_day = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}[native.dtype.time_unit]
-            return _Typed(native.cast(pl.Int64).to_numpy() / per_day, is_date=True)
+            return Typed(native.cast(pl.Int64).to_numpy() / per_day, is_date=True)
         if series.dtype in (nw.String, nw.Categorical, nw.Enum):
             return native.cast(pl.String)
         if isinstance(native.dtype, pl.Array) and native.dtype.inner.is_numeric():
@@ -225,115 +209,21 @@ def _from_series(series: nw.Series[Any]) -> _Column:
         return pl.Series(native.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     if series.dtype == nw.Datetime:
         microseconds = series.dt.timestamp("us").cast(nw.Float64)
-        return _Typed(_floats(microseconds.to_frame())[:, 0] / 86_400e6, is_date=True)
+        return Typed(_floats(microseconds.to_frame())[:, 0] / 86_400e6, is_date=True)
     try:
-        return _from_objects(series.to_list())
+        return from_objects(series.to_list())
     except CellError as error:
         raise CellError(f"column {quoted(series.name)} {error.problem}", error.row) from None
 
 
-def _from_clock(values: np.ndarray) -> _Typed:
-    """Of NumPy's dates or durations, in any unit."""
-    untyped, is_date = _as_text(values.tolist()), values.dtype.kind == "M"
-    if is_date:
-        days = (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-        return _Typed(days, is_date=True, untyped=untyped)
-    if np.datetime_data(values.dtype)[0] in ("Y", "M"):
-        values = values.astype("timedelta64[s]")
-    seconds = values / np.timedelta64(1, "s")
-    was_number = np.datetime_data(values.dtype)[0] in ("ns", "ps", "fs", "as")
-    return _Typed(seconds, is_duration=True, untyped=untyped if was_number else None)
-
-
-def _from_objects(cells: Sequence[Any]) -> _Column:
-    cells = [None if _is_gap(cell) else cell for cell in cells]
-    kinds = {type(cell) for cell in cells} - {type(None)}
-
-    def all_are(*types: type) -> bool:
-        return all(issubclass(kind, types) for kind in kinds)
-
-    def numbers(value: Callable[[Any], float]) -> Floats:
-        return np.array([np.nan if cell is None else value(cell) for cell in cells], dtype=float)
-
-    if kinds in ({np.datetime64}, {np.timedelta64}):
-        gap = kinds.pop()("NaT")
-        return _from_clock(np.array([gap if cell is None else cell for cell in cells]))
-    if all_are(Real, np.bool_):
-        return numbers(float)
-    if all_are(list, tuple, np.ndarray):
-        return _vectors(cells)
-    if all(hasattr(kind, "total_seconds") for kind in kinds):
-        return _Typed(numbers(lambda cell: cell.total_seconds()), is_duration=True)
-    text = _as_text(cells)
-    if all_are(Real, Decimal):
-        return _Typed(numbers(float), untyped=text)
-    if all_are(time):
-        return _Typed(numbers(_since_midnight), is_duration=True, untyped=text)
-    if all(kind.__name__ == "Period" for kind in kinds):
-        days = numbers(lambda cell: cell.start_time.timestamp() / 86_400)
-        return _Typed(days, is_date=True, untyped=text)
-    if all_are(dict) and (keys := dict.fromkeys(key for cell in cells for key in cell or ())):
-        fields = {str(key): _from_objects([(c or {}).get(key) for c in cells]) for key in keys}
-        return _Typed(fields, untyped=text)
-    if any(issubclass(kind, float | np.floating | Decimal) for kind in kinds):
-        mixed = [unmistakable(str(c)) if isinstance(c, Real | Decimal) else c for c in cells]
-        return _Typed(_as_text(mixed), untyped=text)
-    return text
-
-
-def _since_midnight(cell: time) -> float:
-    return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
-
-
-def _as_text(cells: Sequence[Any]) -> pl.Series:
-    return pl.Series([None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String)
-
-
-def _is_gap(cell: Any) -> bool:
-    if isinstance(cell, float | np.floating):
-        return bool(np.isnan(cell))
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
-
-
-def _spelled(cell: Any) -> str:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
-
-
-def _vectors(cells: Sequence[Any]) -> _Column:
-    cells = [cell if cell is not None and len(cell) else None for cell in cells]
-    first = next((cell for cell in cells if cell is not None), None)
-    if first is None:
-        return np.full(len(cells), np.nan)
-    filled = [cell for cell in cells if cell is not None]
-    # Lists of words, or of whole numbers in varying lengths, are ticked options.
-    are_codes = len(set(map(len, filled))) > 1 and all(isinstance(c[0], Integral) for c in filled)
-    if are_codes or any(isinstance(cell[0], str) for cell in filled):
-        ticked, untyped = (
-            _as_text([None if cell is None else separator.join(map(str, cell)) for cell in cells])
-            for separator in ("; ", " ")
-        )
-        return _Typed(ticked, untyped=untyped)
-    values = np.full((len(cells), len(first)), np.nan)
-    for row, cell in enumerate(cells):
-        if cell is None:
-            continue
-        try:
-            values[row] = np.asarray(cell, dtype=float).reshape(len(first))
-        except (TypeError, ValueError):
-            raise CellError(f"should hold a vector of {len(first)} numbers.", row) from None
-    return values
-
-
 def _assemble(
-    columns: dict[str, _Column],
+    columns: dict[str, Column],
     given_names: list[str] | None,
     categories: frozenset[str] = frozenset(),
 ) -> Source:
-    typed = {name: each for name, each in columns.items() if isinstance(each, _Typed)}
+    typed = {name: each for name, each in columns.items() if isinstance(each, Typed)}
     untyped = {name: each.untyped for name, each in typed.items() if each.untyped is not None}
-    parts = [part for name, column in columns.items() for part in _parts(name, column)]
+    parts = [part for name, column in columns.items() for part in parts_of(name, column)]
     names = unique_names([name for name, _ in parts])
     flat = dict(zip(names, (part for _, part in parts), strict=True))
     texts = {name: part.values for name, part in flat.items() if isinstance(part.values, pl.Series)}
@@ -350,15 +240,3 @@ def _assemble(
         frozenset(name for name, part in flat.items() if part.is_duration),
         untyped,
     )
-
-
-def _parts(name: str, column: _Column) -> Iterator[tuple[str, _Typed]]:
-    """The columns of single values within it."""
-    typed = column if isinstance(column, _Typed) else _Typed(column)
-    if isinstance(typed.values, dict):
-        for key, values in typed.values.items():
-            yield from _parts(f"{name}.{key}", values)
-    elif isinstance(typed.values, np.ndarray) and typed.values.ndim == 2:
-        yield from ((f"{name}[{i}]", _Typed(part)) for i, part in enumerate(typed.values.T))
-    else:
-        yield name, typed

@@ -34,6 +34,9 @@ def read_statistical(data: bytes, reader: str, hints: Hints) -> Table:
     import pyreadstat
 
     read, maker = getattr(pyreadstat, reader), _FORMATS[reader][1]
+    # It does not say how many rows it has, but it comes in records of 80 bytes.
+    if reader == "read_xport" and len(data) % 80:
+        raise InputError("The SAS file cannot be read, since it is cut short.")
     options = {"output_format": "polars"}
     if hints.encoding and reader != "read_por":
         options["encoding"] = hints.encoding
