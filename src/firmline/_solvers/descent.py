@@ -14,13 +14,14 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from firmline._base import arguments
+from firmline._base.threads import stop_if_abandoned
 from firmline._base.types import Floats
 
 # Maps a gradient g to H⁻¹g, for the Hessian H or something like it.
 Inverse = Callable[[Floats], Floats]
 
 _REMEMBERED_STEPS = 20
-_SHORT_STEP = 3e-3
+_SHORT_STEP, _NEAR = 3e-3, 0.1
 
 
 class Point(Protocol):
@@ -48,8 +49,11 @@ class Problem(Protocol[AnyPoint]):
 
 @dataclass(frozen=True)
 class Stopping:
+    """If it `anticipates`, Newton's method takes a last step without confirming it."""
+
     tol: float
     max_iter: int
+    anticipates: bool = False
 
     @classmethod
     def as_asked(cls, tol: object, max_iter: object) -> "Stopping":
@@ -80,8 +84,10 @@ def newton(
         if step is None or _decrement(point, step) > stopping.tol:
             inverse = inverse_at(point)
             step = -inverse(point.gradient)
-        decrement = _decrement(point, step)
-        if decrement <= stopping.tol:
+        previous, decrement = decrement, _decrement(point, step)
+        # Near the minimum each step squares the decrement. Ten is a margin for error.
+        is_near = stopping.anticipates and 10 * decrement < previous < _NEAR
+        if decrement * (10 * (decrement / previous) ** 2 if is_near else 1) <= stopping.tol:
             return Solution(point.params + step, point, iteration, converged=True)
         following = _line_search(problem, point, step)
         if following is None:
@@ -159,6 +165,7 @@ def _decrement(point: Point, step: Floats) -> float:
 
 def _line_search(problem: Problem[AnyPoint], point: AnyPoint, step: Floats) -> AnyPoint | None:
     """Shorten the step until the loss falls enough. None if it never does."""
+    stop_if_abandoned()
     slope = float(np.vdot(point.gradient, step))
     line = problem.along(point, step)
     fraction = line.first_try
