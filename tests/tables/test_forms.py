@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -198,6 +199,13 @@ def test_declared_gaps_among_the_classes():
     assert given_classes(y, ("-999",)).labels.tolist() == [0, 1, -1, 1]
     assert check_labels(y, 4, missing=("-999",)).X.tolist() == [0, 1, 3]
     assert "1 row" in missing_label_notes(y, ("-999",))[0].text
+
+
+def test_rows_in_parts_whose_label_is_a_declared_gap_are_counted():
+    frame = dd.from_pandas(pd.DataFrame({"x": ROWS % 7, "y": ROWS % 3}), npartitions=2)
+    with pytest.warns(UserWarning, match="Set aside 20 rows"):
+        model = FirmClassifier(method="mixup", missing=[2]).fit(frame[["x"]], frame["y"])
+    assert model.classes_.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("unit", ["ns", "us", "s", "h", "D"])

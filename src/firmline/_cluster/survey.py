@@ -18,7 +18,13 @@ from firmline._objectives.base import Targets
 from firmline._solvers.pilot_rows import Sketch, by_priority, merged_sketch, plan_pilot, sketch
 from firmline._solvers.rows import Rows, RowsInParts, pilot_size
 from firmline._tables.columns.text import Missing
-from firmline._tables.labels import check_labels, lone_class_notes, number_classes, require_one_kind
+from firmline._tables.labels import (
+    check_labels,
+    lone_class_notes,
+    missing_class_notes,
+    number_classes,
+    require_one_kind,
+)
 from firmline._tables.matrix import check_part_numbers
 from firmline._tables.source import Source
 
@@ -67,6 +73,8 @@ class Survey:
         self.stand_ins = check_labels(
             summary.labels.repeat(counts), len(weights), weights, class_weight, missing
         )
+        sizes = np.array([each.n_rows for each in found])
+        self.notes = missing_class_notes(summary.labels, sizes, missing)
         self._classes = [summary.by_label[label] for label in self.stand_ins.classes.tolist()]
         self._totals = np.array([each.weight for each in self._classes])
         self._n_rows = sum(each.n_rows for each in self._classes)

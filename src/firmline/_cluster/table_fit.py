@@ -44,7 +44,7 @@ def fit_table_in_parts(
     fit = fit_table(table, settings, None if pilot.is_whole else near_parts)
     # Positions in the pilot would mean nothing to the caller.
     account = replace(fit.model.account, far_rows=[])
-    return replace(fit, model=replace(fit.model, account=account))
+    return replace(fit, model=replace(fit.model, account=account), notes=survey.notes + fit.notes)
 
 
 def _in_numbers(

@@ -71,9 +71,13 @@ def missing_label_notes(y: Any, missing: Missing) -> list[Note]:
     if not missing:
         return []
     classes, labels = number_classes(label_array(y))
-    is_gap = _are_missing(classes, missing)
+    return missing_class_notes(classes, np.bincount(labels), missing)
+
+
+def missing_class_notes(classes: np.ndarray, sizes: Integers, missing: Missing) -> list[Note]:
+    is_gap = _are_missing(classes, missing) & bool(missing)
     text = (
-        f"Set aside {counted(int(is_gap[labels].sum()), 'row')} with no label, counting "
+        f"Set aside {counted(int(sizes[is_gap].sum()), 'row')} with no label, counting "
         f"{listed(classes[is_gap].tolist(), 3)} as none."
     )
     return [Note(text)] if is_gap.any() else []
