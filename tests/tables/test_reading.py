@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from firmline._tables.files import reading, table
-from firmline._tables.files.reading import parse_table
-from firmline._tables.files.table import Hints
+from tests.tables.support import read
 
 HEADER = ("age", "town", "outcome")
 ROWS = [("31", "Zürich, ZH", "ill"), ("45.5", 'the "Hill"', "fine"), ("", "Zürich, ZH", "fine")]
@@ -22,12 +21,6 @@ CLEAN = pd.DataFrame(ROWS, columns=HEADER).to_csv(index=False, lineterminator="\
 def saved(separator=",", **options):
     return pd.DataFrame(ROWS, columns=HEADER).to_csv(
         index=False, sep=separator, lineterminator="\n", **options
-    )
-
-
-def read(content, *names, **hints):
-    return parse_table(
-        content.encode() if isinstance(content, str) else content, Hints(names, **hints)
     )
 
 
@@ -86,6 +79,11 @@ def test_a_messy_file_reads_as_its_clean_twin(name, wanted):
 def test_windows_code_pages(text, encoding):
     content = ("town,outcome\n" + f"{text},ill\n" * 5).encode(encoding)
     assert read(content, "outcome").frame[0, 0] == text
+
+
+@pytest.mark.parametrize("content", ["a,b\n1,2\n", "a,b\n1,é\n", "1 1:2\n"])
+def test_ascii_and_utf_8_need_no_warning(content):
+    assert read(content).notes == []
 
 
 def test_line_numbers_count_titles_blanks_and_breaks_in_cells():
@@ -155,14 +153,14 @@ LIBSVM = "+1 1:0.5 3:2 # one\n\n-1\n-1 qid:4 2:1e3\n"
 def test_arff():
     found = read(ARFF)
     assert found.frame.rows() == [
-        ("1.5", "it's, ok", "yes"),
-        ("?", "b", "no, not"),
-        ("0", "c d", "no, not"),
+        (1.5, "it's, ok", "yes"),
+        (None, "b", "no, not"),
+        (0, "c d", "no, not"),
     ]
-    assert (found.lines.tolist(), found.target, found.categories) == (
+    assert (found.lines.tolist(), found.target, found.kinds) == (
         [7, 8, 9],
         "class",
-        ("class",),
+        {"class": "category"},
     )
 
 

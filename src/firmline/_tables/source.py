@@ -1,9 +1,6 @@
 """Any table in memory, as named columns of numbers and of text."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
-from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -18,17 +15,21 @@ from firmline._base.types import Floats, Integers, Numbers
 from firmline._base.wording import listed, quoted
 from firmline._matrices.entries import dense, map_entries, stacked
 from firmline._matrices.hashes import Hashes, row_hashes, scrambled
-from firmline._tables.columns.dates import dates_as_text
+from firmline._tables.columns.dates import DateText, dates_as_text
 from firmline._tables.columns.numbers import numbers_as_text
-from firmline._tables.columns.text import unique_names
+from firmline._tables.columns.objects import Column, Typed, from_clock, from_objects, parts_of
+from firmline._tables.columns.periods import period_frequency, period_starts
+from firmline._tables.columns.text import Distinct, Missing, gap_codes, gap_test, unique_names
 
 
 @dataclass(frozen=True)
 class Source:
     """`positions` finds a column in `numbers`, where gaps are NaN and dates are days since 1970.
 
-    A column of vectors appears as its components, "name[0]" and so on. `given_names` are the
-    names before that, or None if the table had none.
+    A column of vectors appears as its components, "name[0]" and so on, and one of records as its
+    fields, "name.field". `given_names` are the names before that, or None if the table had none.
+    `durations` are in seconds. `untyped` has the columns that format version 1 read as text, in
+    the spelling that its models know.
     """
 
     names: list[str]
@@ -38,6 +39,8 @@ class Source:
     texts: dict[str, pl.Series] = field(default_factory=dict)
     dates: frozenset[str] = frozenset()
     categories: frozenset[str] = frozenset()
+    durations: frozenset[str] = frozenset()
+    untyped: dict[str, pl.Series] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -57,7 +60,23 @@ class Source:
 
     def __getitem__(self, rows: Integers) -> "Source":
         texts = pl.DataFrame(self.texts)[rows].to_dict() if self.texts else {}
-        return replace(self, numbers=self.numbers[rows], texts=texts)
+        return replace(self, numbers=self.numbers[rows], texts=texts, untyped={})
+
+    def without(self, missing: Missing) -> "Source":
+        """With those spellings and codes as gaps."""
+        if not missing:
+            return self
+        is_gap, codes = gap_test(missing), np.array(gap_codes(missing))
+        texts = {n: Distinct.of(cells).without(is_gap).series() for n, cells in self.texts.items()}
+        # A column in single precision holds -99.9 as a slightly different number.
+        codes = np.append(codes, codes[np.abs(codes) < 1e38].astype(np.float32))
+        numbers = (dense(self.numbers) if 0 in codes else self.numbers).copy()
+        values: Any = numbers.data if sparse.issparse(numbers) else numbers
+        values[np.isin(values, codes)] = np.nan
+        for name in self.dates:
+            days, gaps = self.number(name), DateText.of(pl.Series(list(missing))).day_first
+            numbers[:, self.positions[name]] = np.where(np.isin(days, gaps), np.nan, days)
+        return replace(self, numbers=numbers, texts=texts)
 
     def matrix(self, names: list[str]) -> Numbers:
         """Those columns of numbers, without a copy if they are all that there are."""
@@ -94,6 +113,8 @@ def stack_sources(first: Source, second: Source) -> Source:
         positions={name: position for position, name in enumerate(names)},
         texts=texts,
         dates=(first.dates | second.dates) - texts.keys(),
+        durations=(first.durations | second.durations) - texts.keys(),
+        untyped={},
     )
 
 
@@ -114,13 +135,16 @@ def as_source(X: Any) -> Source:
         return _from_frame(nw.from_native(X.set_axis(names, axis=1), eager_only=True), is_named)
     if nw.dependencies.is_into_dataframe(X):
         return _from_frame(nw.from_native(X, eager_only=True), is_named=True)
+    X = unmasked(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "mM" and X.ndim == 2 and X.size:
+        return _assemble({position_name(i): from_clock(own) for i, own in enumerate(X.T)}, None)
     with refusals_as_input_errors():
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Otherwise NumPy would turn its numbers into text.
         X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     names = [position_name(position) for position in range(X.shape[1])]
     if X.dtype.kind not in "biuf":
-        return _assemble(dict(zip(names, map(_from_objects, X.T.tolist()), strict=True)), None)
+        return _assemble(dict(zip(names, map(from_objects, X.T.tolist()), strict=True)), None)
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=float, copy=True)
         X.sum_duplicates()
@@ -128,12 +152,18 @@ def as_source(X: Any) -> Source:
     return Source(names, None, numbers, {name: i for i, name in enumerate(names)})
 
 
-@dataclass(frozen=True)
-class _Days:
-    values: Floats
-
-
-_Column = Floats | pl.Series | _Days
+def unmasked(values: Any) -> Any:
+    """Masked entries become gaps, and NumPy's own strings become Python's."""
+    if not isinstance(values, np.ndarray):
+        return values
+    if values.dtype.kind == "T":
+        values = values.astype(object)
+    if not np.ma.is_masked(values):
+        return np.ma.getdata(values)
+    kind, mask, data = values.dtype.kind, np.ma.getmaskarray(values), np.ma.getdata(values)
+    if kind in "mM":
+        return np.where(mask, np.array("NaT", data.dtype), data)
+    return np.where(mask, np.nan, data if kind in "biuf" else data.astype(object))
 
 
 def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
@@ -141,8 +171,11 @@ def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
         raise InputError(f"X has shape {frame.shape}, but it needs at least one row and column.")
     schema = frame.schema
     plain = [name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()]
-    columns: dict[str, _Column] = {}
-    if plain:
+    columns: dict[str, Column] = {}
+    if isinstance(native := frame.to_native(), pl.DataFrame):
+        # Converting the whole frame would use Polars' threads, which a forked process lacks.
+        columns |= {name: native[name].cast(pl.Float64).to_numpy() for name in plain}
+    elif plain:
         columns |= zip(plain, _floats(frame[:, plain] if len(plain) < len(schema) else frame).T)  # noqa: B905
     columns |= {name: _from_series(frame[name]) for name in schema if name not in columns}
     declared = {name for name, dtype in schema.items() if dtype in (nw.Categorical, nw.Enum)}
@@ -157,9 +190,16 @@ def _floats(frame: nw.DataFrame[Any]) -> Floats:
     return np.asarray(values, dtype=float)
 
 
-def _from_series(series: nw.Series[Any]) -> _Column:
+def _from_series(series: nw.Series[Any]) -> Column:
     native = series.to_native()
+    if frequency := period_frequency(native):
+        counts = pl.Series(series.name, series.to_list(), dtype=pl.Int64)
+        starts = period_starts(counts, frequency).cast(pl.Int64).to_numpy() / 86_400e6
+        return Typed(starts, is_date=True, untyped=counts.cast(pl.String))
     if isinstance(native, pl.Series):
+        if isinstance(native.dtype, pl.Datetime):
+            per_day = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}[native.dtype.time_unit]
+            return Typed(native.cast(pl.Int64).to_numpy() / per_day, is_date=True)
         if series.dtype in (nw.String, nw.Categorical, nw.Enum):
             return native.cast(pl.String)
         if isinstance(native.dtype, pl.Array) and native.dtype.inner.is_numeric():
@@ -169,81 +209,34 @@ def _from_series(series: nw.Series[Any]) -> _Column:
         return pl.Series(native.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
     if series.dtype == nw.Datetime:
         microseconds = series.dt.timestamp("us").cast(nw.Float64)
-        return _Days(_floats(microseconds.to_frame())[:, 0] / 86_400e6)
-    is_gap = series.is_null().to_list()
-    cells = [None if gap else cell for cell, gap in zip(series.to_list(), is_gap, strict=True)]
+        return Typed(_floats(microseconds.to_frame())[:, 0] / 86_400e6, is_date=True)
     try:
-        return _from_objects(cells)
+        return from_objects(series.to_list())
     except CellError as error:
         raise CellError(f"column {quoted(series.name)} {error.problem}", error.row) from None
 
 
-def _from_objects(cells: Sequence[Any]) -> _Column:
-    cells = [None if _is_gap(cell) else cell for cell in cells]
-    kinds = {type(cell) for cell in cells} - {type(None)}
-    if all(issubclass(kind, Real | np.bool_) for kind in kinds):
-        return np.array([np.nan if cell is None else cell for cell in cells], dtype=float)
-    if all(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
-        return _vectors(cells)
-    if all(hasattr(kind, "total_seconds") for kind in kinds):
-        return np.array([np.nan if cell is None else cell.total_seconds() for cell in cells])
-    return pl.Series([None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String)
-
-
-def _is_gap(cell: Any) -> bool:
-    if isinstance(cell, float | np.floating):
-        return bool(np.isnan(cell))
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
-
-
-def _spelled(cell: Any) -> str:
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
-
-
-def _vectors(cells: Sequence[Any]) -> _Column:
-    cells = [cell if cell is not None and len(cell) else None for cell in cells]
-    first = next((cell for cell in cells if cell is not None), None)
-    if first is None:
-        return np.full(len(cells), np.nan)
-    if any(isinstance(item, str) for cell in cells if cell is not None for item in cell[:1]):
-        return pl.Series([None if cell is None else " ".join(map(str, cell)) for cell in cells])
-    values = np.full((len(cells), len(first)), np.nan)
-    for row, cell in enumerate(cells):
-        if cell is None:
-            continue
-        try:
-            values[row] = np.asarray(cell, dtype=float).reshape(len(first))
-        except (TypeError, ValueError):
-            raise CellError(f"should hold a vector of {len(first)} numbers.", row) from None
-    return values
-
-
 def _assemble(
-    columns: dict[str, _Column],
+    columns: dict[str, Column],
     given_names: list[str] | None,
     categories: frozenset[str] = frozenset(),
 ) -> Source:
-    names: list[str] = []
-    numbers: dict[str, Floats] = {}
-    texts, dates = {}, set()
-    for name, column in columns.items():
-        if isinstance(column, pl.Series):
-            texts[name] = column
-        elif isinstance(column, _Days):
-            numbers[name] = column.values
-            dates.add(name)
-        elif column.ndim == 2:
-            parts = {f"{name}[{index}]": part for index, part in enumerate(column.T)}
-            numbers |= parts
-            names += parts
-            continue
-        else:
-            numbers[name] = column
-        names.append(name)
-    first = next(iter(columns.values()))
-    n_rows = len(first.values if isinstance(first, _Days) else first)
-    matrix = np.array(list(numbers.values())).reshape(len(numbers), n_rows).T
-    positions = {name: position for position, name in enumerate(numbers)}
-    return Source(names, given_names, matrix, positions, texts, frozenset(dates), categories)
+    typed = {name: each for name, each in columns.items() if isinstance(each, Typed)}
+    untyped = {name: each.untyped for name, each in typed.items() if each.untyped is not None}
+    parts = [part for name, column in columns.items() for part in parts_of(name, column)]
+    names = unique_names([name for name, _ in parts])
+    flat = dict(zip(names, (part for _, part in parts), strict=True))
+    texts = {name: part.values for name, part in flat.items() if isinstance(part.values, pl.Series)}
+    numbers = {name: part.values for name, part in flat.items() if name not in texts}
+    n_rows = len(parts[0][1].values)
+    return Source(
+        names,
+        given_names,
+        np.array(list(numbers.values())).reshape(len(numbers), n_rows).T,
+        {name: position for position, name in enumerate(numbers)},
+        texts,
+        frozenset(name for name, part in flat.items() if part.is_date),
+        categories,
+        frozenset(name for name, part in flat.items() if part.is_duration),
+        untyped,
+    )
