@@ -13,7 +13,7 @@ from firmline._base.arguments import require_in_memory
 from firmline._base.notes import warn_of
 from firmline._estimators.firm import FirmClassifier, prepare_for
 from firmline._tables.cells import Reading
-from firmline._tables.labels import check_labels, lookalike_notes
+from firmline._tables.labels import check_labels, index_notes, lookalike_notes
 
 
 def assess(
@@ -70,7 +70,8 @@ def assess(
     wishes = Wishes(groups, times, sample_weight, by, cv)
     if isinstance(estimator, FirmClassifier):
         table = prepare_for(estimator, X, y, sample_weight)
-        require_every_class(table, len(check_labels(y, table.source.n_rows, sample_weight)))
+        labelled = check_labels(y, table.source.n_rows, sample_weight, None, table.schema.missing)
+        require_every_class(table, len(labelled))
         assessment, notes = assess_table(table, estimator, wishes, progress, X, y)
     elif (
         hasattr(estimator, "fit") and hasattr(estimator, "predict") and not is_regressor(estimator)
@@ -80,5 +81,6 @@ def assess(
         assessment, notes = assess_other(subject, plan, progress)
     else:
         raise TypeError(f"estimator must be a classifier; got {type(estimator).__name__}.")
-    warn_of([*lookalike_notes(assessment.model.classes_), *notes])
+    shuffled = index_notes(X, y=y, groups=groups, times=times, sample_weight=sample_weight, by=by)
+    warn_of([*shuffled, *lookalike_notes(assessment.model.classes_), *notes])
     return assessment

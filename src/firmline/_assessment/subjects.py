@@ -191,10 +191,10 @@ class OtherSubject(Subject):
 def subject_for(estimator: Any, X: Any, y: Any) -> Subject:
     if not (isinstance(estimator, FirmClassifier) and fits_as_ours(estimator)):
         return OtherSubject(estimator, X, y)
-    source = as_source(X)
+    source, reading = as_source(X), settings_of(estimator).reading
     # Every row is tested, whatever weight its class has in training.
-    placed = check_labels(y, source.n_rows)
-    table = prepare(source, placed, settings_of(estimator).reading, target_name(y))
+    placed = check_labels(y, source.n_rows, missing=reading.missing)
+    table = prepare(source, placed, reading, target_name(y))
     return TableSubject(estimator, table)
 
 

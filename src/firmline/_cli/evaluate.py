@@ -26,7 +26,7 @@ def run_evaluate(model_path: Path, file: FileOptions, options: EvaluateOptions) 
         require_writable(options.report, *files_named(file.path), model_path)
     model, decision = read_model(model_path)
     target = options.target or (model.target if isinstance(model, TableModel) else None)
-    table = read_file(file, [*needed_names(model), *filter(None, [target])])
+    table = read_file(file, [*needed_names(model), *filter(None, [target])], model)
     with progress("Predicting"):
         found = evaluate_file(
             model,

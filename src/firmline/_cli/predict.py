@@ -36,7 +36,8 @@ def run_predict(
     with ExitStack() as stack:
         if not for_terminal:
             stack.enter_context(progress("Predicting"))
-        frames = predictor.frames(open_batches(file.path, file_hints(file, needed_names(model))))
+        hints = file_hints(file, needed_names(model), model)
+        frames = predictor.frames(open_batches(file.path, hints))
         if strict:
             frames = iter(list(frames))
         refused = predictor.drift() if strict else None

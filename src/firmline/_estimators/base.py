@@ -16,7 +16,13 @@ from firmline._base.notes import Note, warn_of
 from firmline._base.types import Floats, Numbers
 from firmline._objectives.logistic import log_probabilities
 from firmline._solvers.rows import Rows, RowsInParts
-from firmline._tables.labels import check_labels, lone_class_notes, lookalike_notes, rows_of
+from firmline._tables.labels import (
+    check_labels,
+    index_notes,
+    lone_class_notes,
+    lookalike_notes,
+    rows_of,
+)
 from firmline._tables.matrix import check_numbers
 from firmline._tables.schema import Encoded
 from firmline._terms.decision import Decision
@@ -47,7 +53,8 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a data frame, array or sparse matrix. Weights act as repeated rows."""
         notes = self._fit(X, y, sample_weight)
-        warn_of([*lookalike_notes(self.classes_), *notes])
+        shuffled = index_notes(X, y=y, sample_weight=sample_weight)
+        warn_of([*shuffled, *lookalike_notes(self.classes_), *notes])
         return self
 
     def _scores(self, X: Any) -> Floats:
@@ -79,6 +86,7 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of the rows that are predicted right."""
         if not is_dask(X):
+            warn_of(index_notes(X, y=y, sample_weight=sample_weight))
             return float(super().score(X, y, sample_weight))
         from firmline._cluster.dask_input import dask_chunks, mean_score
 

@@ -19,7 +19,7 @@ from firmline._learners.blend import Recipe
 from firmline._learners.single_method import METHODS
 from firmline._learners.table_fit import TableSettings, fit_table
 from firmline._tables.cells import USED, Reading
-from firmline._tables.labels import check_labels, target_name
+from firmline._tables.labels import check_labels, missing_label_notes, target_name
 from firmline._tables.prepared import PreparedTable, prepare
 from firmline._tables.source import as_source
 from firmline._terms.decision import Aim, Decision, required
@@ -293,10 +293,11 @@ def prepare_for(
 ) -> PreparedTable:
     """The table as that estimator reads it."""
     reading, source = estimator._reading(), as_source(X)
-    placed = check_labels(y, source.n_rows, sample_weight, estimator.class_weight)
+    placed = check_labels(y, source.n_rows, sample_weight, estimator.class_weight, reading.missing)
     # A slip in these should not wait for the fit.
     aim_of(estimator).check(placed.classes)
-    return prepare(source, placed, reading, target_name(y))
+    table = prepare(source, placed, reading, target_name(y))
+    return replace(table, notes=[*missing_label_notes(y, reading.missing), *table.notes])
 
 
 def holding(template: FirmClassifier, model: TableModel) -> FirmClassifier:

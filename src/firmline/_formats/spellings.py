@@ -18,13 +18,14 @@ def level_codes(schema: Schema, name: str, *, padded: bool = False) -> dict[str,
     levels = schema.levels[name]
     names = pl.Series(levels.names, dtype=pl.String).drop_nulls()
     spellings = {*names, *level_keys(names, levels.exact_case), *GAPS, *TRUTHS, "NaN", "<NA>"}
+    spellings |= {*(schema.missing or ())}
     spellings |= {f"{each}.0" for each in spellings if each.isdecimal()}
     if len(names) <= _MOST_RESPELLED_LEVELS:
         spellings = {case(each) for each, case in product(spellings, _CASES)}
         if padded:
             spellings = set(map("".join, product(("", " "), spellings, ("", " ", "."))))
     keys = sorted({*spellings, *levels.other_spellings})
-    codes = levels.codes(Spellings.of(pl.Series(keys), levels.exact_case)).tolist()
+    codes = levels.codes(Spellings.of(pl.Series(keys), levels.exact_case, schema.missing)).tolist()
     return {key: code for key, code in zip(keys, codes, strict=True) if code >= 0}
 
 

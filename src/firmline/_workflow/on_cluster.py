@@ -19,13 +19,14 @@ from firmline._workflow.fit import Fitted, fit_file
 def fit_on_cluster(
     path: Path, hints: Hints, roles: Roles, estimator: FirmClassifier, progress: Progress | None
 ) -> Fitted:
-    files = Files(path, hints, roles)
+    missing = settings_of(estimator).reading.missing
+    files = Files(path, hints, roles, missing)
     sample = files.sample
     if len(sample.lines) == files.n_rows:
         return fit_file(path, sample, roles, estimator, progress)
     with errors_in(str(path)):
         chunks = files.chunks()
-        if as_text(sample.frame[files.target]).drop_nulls().n_unique() < 2:
+        if as_text(sample.frame[files.target], missing).drop_nulls().n_unique() < 2:
             raise InputError(
                 f"A random sample of {len(sample.lines):,} rows has only one class, so the model "
                 "cannot be assessed. Fit it from Python, which needs no such sample."
