@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -160,3 +162,16 @@ def test_one_slip_does_not_turn_the_dates_beside_it_round(firmline):
         predicted(firmline, "date", file).out.splitlines() for file in ("ok", "oneslip")
     )
     assert slipped[:4] == clean[:4]
+
+
+def test_predict_starts_without_the_libraries_that_fitting_needs(rows):
+    program = (
+        "import atexit, sys; from firmline._cli.app import main; atexit.register(lambda: "
+        "print(*sys.modules)); main()"
+    )
+    command = [sys.executable, "-c", program, "predict", "m.json", "new.csv", "--output", "p.csv"]
+    loaded = set(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split())
+    assert loaded & {"polars", "sklearn", "scipy", "lightgbm", "pandas", "matplotlib"} == {"polars"}
+    assert_allclose(
+        pd.read_csv("p.csv")["probability_1"], tangled_model().predict_proba(rows)[:, 1]
+    )

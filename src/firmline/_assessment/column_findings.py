@@ -48,7 +48,7 @@ def column_findings(table: PreparedTable, model: TableModel) -> list[Finding]:
     for name in [name for name in important if name in model.schema.of("number")]:
         values = _values(table, name)
         is_known = ~np.isnan(values)
-        if not (values[is_known] % 1).any():
+        if not ((values[is_known] % 1).any() or model.schema.needs_parsing(name)):
             found += _not_a_measurement(name, values[is_known], table.rows.labels[is_known])
     return found
 

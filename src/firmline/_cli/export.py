@@ -11,7 +11,7 @@ from firmline._base.wording import counted, listed, quoted
 from firmline._cli.console import say_fields
 from firmline._cli.inputs import require_writable
 from firmline._estimators.base import decision_of, model_of
-from firmline._formats.additive import schema_of
+from firmline._formats.additive import how_to_give, schema_of
 from firmline._formats.export import to_onnx, to_sql
 from firmline._formats.model_file import load
 from firmline._formats.paper import paper_of
@@ -47,14 +47,23 @@ def _exported(estimator: Any, suffix: str, sql_options: dict[str, Any]) -> tuple
     if suffix == ".md":
         paper = paper_of(model, decision)
         return paper.markdown().encode(), [("Rounding", paper.paragraphs[-1])]
+    hints = (
+        f"{quoted(name)} {how}"
+        for name in (schema.names if schema else [])
+        if (how := how_to_give(schema, name))
+    )
+    forms = [("Numbers", text) for text in [listed(hints, 30, quote=False)] if text]
     plain = [
         (
             "Give",
             "numbers as numbers, and categories as training spelled them. Another spelling may "
             "count as a new level.",
-        )
+        ),
+        *forms,
     ]
     if suffix == ".xlsx":
+        # There, times and per cent cells are the spreadsheet's own.
+        plain = plain[:1]
         n_rows = write_workbook(model, decision, book := io.BytesIO())
         return book.getvalue(), [
             ("Ready for", f"{counted(n_rows, 'row')}; copy the formulas down for more"),
@@ -78,7 +87,7 @@ def _exported(estimator: Any, suffix: str, sql_options: dict[str, Any]) -> tuple
     ]
     if schema is not None and schema.day_first:
         fields.append(("Dates", f"{listed(schema.day_first, 30)}: days since 1970-01-01"))
-    return exported.SerializeToString(), fields
+    return exported.SerializeToString(), fields + forms
 
 
 def _described(values: Iterable["ValueInfoProto"]) -> str:

@@ -16,14 +16,9 @@ from firmline._base.wording import counted, quoted
 from firmline._cluster.chunks import Chunk
 from firmline._cluster.dask_parts import DaskParts
 from firmline._matrices.parts import Parts
-from firmline._tables.class_column import (
-    MOST_CLASSES,
-    as_text,
-    match_labels,
-    read_classes,
-    writable,
-)
+from firmline._tables.class_column import MOST_CLASSES, match_labels, read_classes
 from firmline._tables.columns.text import Missing
+from firmline._tables.columns.written import as_text, writable
 from firmline._tables.files.common_types import (
     Types,
     common_types,

@@ -12,7 +12,7 @@ from firmline._base.types import Flags, Floats, Integers, Numbers
 from firmline._cluster import drawing
 from firmline._cluster.chunks import Chunk, converted
 from firmline._cluster.leaders import leading_hashes
-from firmline._matrices.moments import mean_and_variance, moments_from
+from firmline._matrices.moments import Moments, mean_and_variance, moments_from
 from firmline._matrices.parts import Parts
 from firmline._objectives.base import Targets
 from firmline._solvers.pilot_rows import Sketch, by_priority, merged_sketch, plan_pilot, sketch
@@ -87,10 +87,15 @@ class Survey:
         offsets, shares = means - means[0], weights / weights.sum()
         shift = shares @ offsets
         variance = shares @ ([each.variance for each in self._classes] + (offsets - shift) ** 2)
+        return self.in_parts_as(self.numbered, moments_from(means[0] + shift, variance))
+
+    def in_parts_as(self, chunks: Parts[Chunk], moments: Moments) -> RowsInParts:
+        """The same rows, with other columns."""
+        class_weights = self.stand_ins.class_weights
         return RowsInParts(
-            self.numbered.map(partial(_targeted, self.stand_ins.class_weights / weights.sum())),
+            chunks.map(partial(_targeted, class_weights / (self._totals @ class_weights))),
             self.stand_ins.classes,
-            moments_from(means[0] + shift, variance),
+            moments,
             self._n_rows,
             float(self._totals.sum()),
             self.pilot,

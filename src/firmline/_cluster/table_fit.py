@@ -11,7 +11,8 @@ from firmline._base.types import Numbers
 from firmline._cluster.chunks import Chunk, converted
 from firmline._cluster.survey import Survey
 from firmline._learners.far_rows import FarRule
-from firmline._learners.table_fit import TableFit, TableSettings, fit_table
+from firmline._learners.table_fit import TableFit, TableSettings, fit_table, narrowed
+from firmline._matrices.moments import column_moments
 from firmline._matrices.parts import Parts
 from firmline._solvers.rows import RowsInParts
 from firmline._tables.cells import Reading
@@ -33,12 +34,18 @@ def fit_table_in_parts(
     )
     pilot = survey.pilot()
     table = prepare(pilot.X, pilot.with_columns(np.arange(len(pilot))), settings.reading, target)
+    table = narrowed(table, settings)
 
     def near_parts(far_rule: FarRule | None, columns: _Columns) -> RowsInParts:
         # Only a single method draws a second pilot, of these numbers. The blend has its own.
         width = None if settings.method is None else columns(table.encoded[:1]).shape[1]
         shared = (table.schema, settings.reading, far_rule, columns)
         numbers = survey.numbered.beside(shared).map(_in_numbers)
+        if far_rule is None and settings.method is None:
+            # No row is lost, and the solver's scales need only be rough. That saves a pass.
+            return survey.in_parts_as(
+                numbers, column_moments(columns(table.encoded), table.rows.targets.weights)
+            )
         return Survey(numbers, width, dict(enumerate(survey.stand_ins.class_weights))).in_parts()
 
     fit = fit_table(table, settings, None if pilot.is_whole else near_parts)

@@ -160,7 +160,8 @@ class FirmClassifier(ScoreClassifier):
 
     @property
     def columns_used_(self) -> list[str]:
-        return self._model.schema.of(*USED)
+        schema = self._model.schema
+        return list(dict.fromkeys(map(schema.origin, schema.of(*USED))))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -196,9 +197,11 @@ class FirmClassifier(ScoreClassifier):
         classes they are towards ``classes_[1]``, whatever `positive` is.
         """
         check_is_fitted(self)
-        rows = self._read(X)
-        warn_of(rows.notes)
-        parts = self._for_every_column(self._model.contributions(rows.encoded), axis=1)
+        cells, notes = self._model.read(as_source(X), self._reading())
+        warn_of(notes)
+        parts = self._for_every_column(
+            self._model.contributions(self._model.schema.encode(cells)), axis=1
+        )
         return parts[..., 0] if parts.shape[2] == 1 else parts
 
     def reasons(self, X: Any, top: int = 3) -> np.ndarray:

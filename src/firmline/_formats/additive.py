@@ -10,6 +10,13 @@ from firmline._terms.column_curves import ColumnCurve, column_curves, level_scor
 from firmline._terms.linear import Line
 from firmline._terms.model import Model, TableModel
 
+_FORMS = {
+    "duration": "in seconds",
+    "first of pair": "before the /",
+    "second of pair": "as a column of its own",
+    "censored": "with <5 as 5",
+}
+
 
 @dataclass(frozen=True)
 class Slope:
@@ -51,3 +58,12 @@ def schema_of(model: Model) -> Schema | None:
 
 def n_used(model: Model) -> int:
     return len(model.schema.of(*USED)) if isinstance(model, TableModel) else model.n_features
+
+
+def how_to_give(schema: Schema | None, name: str) -> str:
+    """For a number that training had in some other form, which no export can read. Else empty."""
+    if schema is None or name not in schema.of("number"):
+        return ""
+    if name in schema.percentages or name in schema.units:
+        return f"in {schema.units.get(name, '%')}"
+    return _FORMS.get(schema.forms.get(name, ""), "")

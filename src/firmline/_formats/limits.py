@@ -33,7 +33,10 @@ def _obstacles(model: TableModel, form: str, holds_interactions: bool) -> Iterat
             " ".join(f"--drop {quoted(name, 200)}" for name in texts[:5]),
             model.account.text_losses,
         )
-        yield f"{form} cannot hold the free text in {listed(texts, 20)}. Fit again with {flags}."
+        yield (
+            f"{form} cannot hold the ticked lists or free text in {listed(texts, 20)}. Fit again "
+            f"with {flags}."
+        )
         yield (
             "The fit's figures will show what that costs."
             if losses is None

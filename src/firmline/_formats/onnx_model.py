@@ -11,7 +11,7 @@ from firmline._formats.onnx_terms import Columns, term_scores
 from firmline._formats.saved_model import describe_classes
 from firmline._formats.spellings import level_codes
 from firmline._tables.cells import MEASURED, USED
-from firmline._tables.columns.text import unique_names
+from firmline._tables.columns.text import gap_codes, unique_names
 from firmline._tables.schema import Schema
 from firmline._terms.decision import Decision
 from firmline._terms.model import Model, TableModel
@@ -72,7 +72,9 @@ def _table_inputs(graph: Graph, model: TableModel) -> tuple[Columns, list[str]]:
     ):
         positions = np.flatnonzero(np.isin(schema.kinds, MEASURED))
         matrix = graph.input("X", float, len(schema.names))
-        return Columns(graph, graph.apply("Gather", matrix, positions, axis=1), []), schema.names
+        return Columns(
+            graph, _with_gaps(graph, graph.apply("Gather", matrix, positions, axis=1), schema), []
+        ), schema.names
     columns = {
         name: graph.input(name or "unnamed", object if name in schema.levels else float, 1)
         for name in schema.of(*USED)
@@ -85,8 +87,14 @@ def _table_inputs(graph: Graph, model: TableModel) -> tuple[Columns, list[str]]:
         )
         for name in schema.of("category")
     ]
-    measures = graph.apply("Concat", *numbers, axis=1) if numbers else ""
+    measures = _with_gaps(graph, graph.apply("Concat", *numbers, axis=1), schema) if numbers else ""
     return Columns(graph, measures, categories), list(columns)
+
+
+def _with_gaps(graph: Graph, measures: str, schema: Schema) -> str:
+    for code in gap_codes(schema.missing or ()):
+        measures = graph.apply("Where", graph.apply("Equal", measures, code), np.nan, measures)
+    return measures
 
 
 def _level_codes(graph: Graph, cells: str, schema: Schema, name: str) -> str:

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from firmline._base.errors import InputError
 from firmline._base.types import Floats, Integers
 from firmline._base.wording import class_name, figure, percent
-from firmline._formats.additive import LevelScores, Part, Slope, additive_parts, n_used
+from firmline._formats.additive import LevelScores, Part, Slope, additive_parts, how_to_give, n_used
 from firmline._formats.limits import require_holds
 from firmline._tables.cells import MEASURED, USED
 from firmline._tables.columns.dates import dates_as_text
@@ -155,7 +155,9 @@ class _Writer:
             slope = rise / (high - low)
             intercept += (constant := height - slope * low)
             what = (
-                "its days since 1970-01-01" if name in self._model.schema.day_first else "its value"
+                "its days since 1970-01-01"
+                if name in self._model.schema.day_first
+                else f"its value {how_to_give(self._model.schema, name)}".strip()
             )
             yield (
                 name,
@@ -196,7 +198,13 @@ class _Writer:
             rows = [
                 [label, *map(str, row)] for label, row in zip(labels, own - lowest, strict=True)
             ]
-            listings.append(Listing(name, ["Value", *self._headings("Points")], rows))
+            listings.append(
+                Listing(
+                    name,
+                    [f"Value {how_to_give(schema, name)}".strip(), *self._headings("Points")],
+                    rows,
+                )
+            )
         scores = "; ".join(
             f"{name} = {each:.4f} + {points.unit:g} × its total"
             for name, each in zip(self._headings("score"), base, strict=True)

@@ -6,7 +6,7 @@ from itertools import product
 import polars as pl
 
 from firmline._tables.columns.categories import TRUTHS, Spellings, level_keys
-from firmline._tables.columns.text import GAPS, GAPS_AMONG_NUMBERS
+from firmline._tables.columns.text import GAPS, GAPS_AMONG_NUMBERS, gap_codes
 from firmline._tables.schema import Schema
 
 _MOST_RESPELLED_LEVELS = 1000
@@ -31,4 +31,6 @@ def level_codes(schema: Schema, name: str, *, padded: bool = False) -> dict[str,
 
 def number_gaps(schema: Schema | None) -> list[str]:
     """In lower case."""
-    return sorted(GAPS_AMONG_NUMBERS)
+    declared = [word.strip().lower() for word in (schema and schema.missing) or ()]
+    codes = (f"{code:.15g}{zeros}" for code in gap_codes(declared) for zeros in ("", ".0", ".00"))
+    return sorted({*GAPS_AMONG_NUMBERS, *declared, *codes})

@@ -119,6 +119,8 @@ class _Builder:
     def number_format(self, name: str) -> str:
         if self._schema is not None and name in self._schema.day_first:
             return "yyyy-mm-dd"
+        if self._schema is not None and self._schema.forms.get(name) == "duration":
+            return "[h]:mm:ss"
         return (
             "0.0%" if self._schema is not None and name in self._schema.percentages else "General"
         )
@@ -211,6 +213,7 @@ class _Builder:
             value += f"-{_SERIAL_OF_1970}" * (name in schema.day_first) + "*100" * (
                 name in schema.percentages
             )
+            value += "*86400" * (schema.forms.get(name) == "duration")
         is_gap = f'OR({text}="",SUMPRODUCT(1*EXACT({self._gaps},LOWER({text})))>0)'
         return self._working(
             f"{name}: x", f"""IF({is_gap},{"NA()" if isinstance(part, Slope) else '""'},{value})"""

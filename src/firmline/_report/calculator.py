@@ -1,16 +1,18 @@
 """What the page's calculator needs of a model, as plain data for its script."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from firmline._formats.additive import LevelScores, additive_parts
+from firmline._formats.additive import LevelScores, additive_parts, how_to_give
 from firmline._formats.saved_terms import describe_term
 from firmline._tables.cells import MEASURED, USED
 from firmline._tables.columns.dates import days_as_text
 from firmline._tables.columns.natural_order import natural_order
+from firmline._tables.columns.text import gap_codes
 from firmline._terms.column_curves import ColumnCurve
 from firmline._terms.decision import Decision
 from firmline._terms.joint import Joint
@@ -62,13 +64,14 @@ def calculator_data(
                     "curve": asdict(part),
                 }
             )
-        columns[-1]["name"] = name
+        columns[-1] |= {"name": name, "hint": how_to_give(schema, name)}
     data = {
         "names": names,
         "positive": decision.positive,
         "threshold": decision.threshold,
         "intercept": model.formula.intercept,
         "means": model.account.means,
+        "gaps": list(filter(math.isfinite, gap_codes(schema.missing or ()))),
         "columns": columns,
         "joint": [_joint(model, term) for term in joint],
     }

@@ -17,7 +17,7 @@ _USED = {
     "number": ("number", None),
     "date": ("date", None),
     "category": ("category", "categories"),
-    "text": ("free text column", None),
+    "text": ("text or list", "texts or lists"),
 }
 DROPPED = {
     "identifier": "names rows rather than describing them",

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from firmline._base.errors import CellError
+from firmline._base.lazy import sparse
 from firmline._base.notes import Note
 from firmline._base.types import Integers, Numbers
 from firmline._base.wording import counted, listed, quoted

@@ -20,8 +20,9 @@ from firmline._tables.columns.categories import (
     merged_spellings,
     tallied,
 )
-from firmline._tables.columns.numbers import NumberText, numbers_as_text
-from firmline._tables.columns.text import Distinct, Missing, gap_test, tidy, without_gaps
+from firmline._tables.columns.numbers import NumberText
+from firmline._tables.columns.text import Distinct, Missing, gap_test, tidy
+from firmline._tables.columns.written import as_written
 from firmline._tables.labels import gaps_in, label_array, number_classes, target_name, weigh
 
 MOST_CLASSES = 1000
@@ -105,7 +106,7 @@ def given_classes(y: Any, missing: Missing = None) -> ClassColumn:
 def _tidied(column: pl.Series, declared: bool, counts: Floats, missing: Missing) -> ClassColumn:
     """Merge the spellings of each class."""
     name = quoted(column.name)
-    spellings, tally = tallied(_written(column), counts, missing)
+    spellings, tally = tallied(as_written(column), counts, missing)
     tally = sorted((level for level in tally if level.key), key=lambda level: level.name or "")
     if not tally:
         raise InputError(f"Column {name} is empty, so there are no classes to learn.")
@@ -134,12 +135,12 @@ def _tidied(column: pl.Series, declared: bool, counts: Floats, missing: Missing)
 
 def match_labels(column: pl.Series, classes: np.ndarray, missing: Missing = None) -> Integers:
     """Each row's position among a model's classes: NO_LABEL for a gap, or else OTHER_LABEL."""
-    names = [tidy(name or "") for name in _written(pl.Series(classes.tolist()))]
+    names = [tidy(name or "") for name in as_written(pl.Series(classes.tolist()))]
     exact_case = len({level_key(name) for name in names}) < len(names)
     signed, unsigned = (
         LevelLookup([name.removeprefix(sign) for name in names], exact_case) for sign in ("", "+")
     )
-    cells, tests = Distinct.of(_written(column)), (gap_test(), gap_test(missing))
+    cells, tests = Distinct.of(as_written(column)), (gap_test(), gap_test(missing))
 
     def position(cell: str) -> int:
         key = level_key(cell, exact_case)
@@ -150,26 +151,6 @@ def match_labels(column: pl.Series, classes: np.ndarray, missing: Missing = None
         return NO_LABEL if any(is_gap(cell) for is_gap in tests) else OTHER_LABEL
 
     return np.array([position(tidy(cell or "")) for cell in cells.cells], dtype=int)[cells.codes]
-
-
-def as_text(column: pl.Series, missing: Missing = None) -> pl.Series:
-    """Tidy text, with null for gaps."""
-    return without_gaps(_written(column), missing)
-
-
-def _written(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float():
-        return numbers_as_text(column.to_numpy())
-    return writable(column).cast(pl.String)
-
-
-def writable(column: pl.Series) -> pl.Series:
-    """The column itself, or as text if CSV has no form for its type."""
-    if column.dtype.is_nested():
-        raise InputError(f"Column {quoted(column.name)} holds lists or records, not single values.")
-    if column.dtype == pl.Binary:
-        return column.bin.encode("hex")
-    return column.dt.to_string("iso") if column.dtype == pl.Duration else column
 
 
 def _require_classes(name: str, tally: list[Tally]) -> None:

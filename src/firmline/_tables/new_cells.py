@@ -67,6 +67,7 @@ def _as_first_read(source: Source) -> Source:
         source,
         names=source.names + [name for name in source.untyped if name not in source.names],
         texts=source.texts | source.untyped,
+        tallied={},
         dates=source.dates - source.untyped.keys(),
     )
 
@@ -149,8 +150,12 @@ class _Reader:
 
     def category(self, name: str) -> Spellings:
         levels = self._schema.levels[name]
-        column = Spellings.of(self.text(name), levels.exact_case, self._schema.missing)
+        column = Spellings.of(
+            self._source.distinct(self._found[name]), levels.exact_case, self._schema.missing
+        )
         is_unseen = levels.codes(column) < 0
+        if not is_unseen.any():
+            return column
         unknown = np.unique(column.codes[is_unseen])
         unseen = sorted(cell for code in unknown if (cell := column.written[code]) is not None)
         # If training dropped rare levels, a few more are no news.

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._matrices.entries import gap_flags, map_entries, side_by_side
 from firmline._tables.cells import MEASURED, USED, Cells, ColumnTypes, Kind
 from firmline._tables.columns.categories import Levels, learn_levels
 from firmline._tables.columns.vocabulary import Vocabulary, learn_vocabulary
+from firmline._tables.level_codes import LevelCodes
 
 # Rows are compared faster when dense, until most of their entries are zeros.
 _MOST_DENSE_INDICATORS = 50
@@ -19,20 +20,28 @@ _SECONDS_PER_DAY = 86_400
 
 @dataclass(frozen=True)
 class Encoded:
-    """`measures` holds the numbers and dates, with NaN for gaps. `indicators` is sparse."""
+    """`measures` holds the numbers and dates, with NaN for gaps.
+
+    `indicators` is sparse, or `LevelCodes` if the rows are only to be scored.
+    """
 
     measures: Numbers
     indicators: Numbers
 
     @classmethod
     def of_numbers(cls, X: Numbers) -> "Encoded":
-        return cls(X, sparse.csr_array((X.shape[0], 0)))
+        return cls(X, LevelCodes(X.shape[0], []))
 
     def __len__(self) -> int:
         return int(self.measures.shape[0])
 
     def __getitem__(self, rows: Integers | slice) -> "Encoded":
         return Encoded(self.measures[rows], self.indicators[rows])
+
+    def picked_indicators(self, positions: list[int]) -> Floats:
+        if isinstance(self.indicators, LevelCodes):
+            return self.indicators.picked(positions)
+        return self.indicators[:, positions].toarray()
 
     def comparable(self) -> Numbers:
         """A matrix without gaps, whose rows are equal exactly when the table's are."""
@@ -92,6 +101,15 @@ class Schema(ColumnTypes):
         if name in self.day_first:
             return np.round(values * _SECONDS_PER_DAY).astype("datetime64[s]")
         return values
+
+    def encode_for_scoring(self, cells: Cells) -> Encoded:
+        if self.vocabularies:
+            return self.encode(cells)
+        columns = [
+            (self.levels[name], span, self.levels[name].codes(cells.categories[name]))
+            for name, span in self.indicator_slices().items()
+        ]
+        return Encoded(cells.measures, LevelCodes(cells.measures.shape[0], columns))
 
     def encode(self, cells: Cells) -> Encoded:
         if cells.measures.shape[1] > len(self.ranges):

@@ -6,14 +6,13 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
-from scipy import sparse
-from sklearn.utils import check_array
 
 from firmline._base.arguments import require_in_memory
 from firmline._base.errors import CellError, InputError, refusals_as_input_errors
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._base.wording import listed, quoted
-from firmline._matrices.entries import dense, map_entries, stacked
+from firmline._matrices.entries import column_of, dense, map_entries, stacked
 from firmline._matrices.hashes import Hashes, row_hashes, scrambled
 from firmline._tables.columns.dates import DateText, dates_as_text
 from firmline._tables.columns.numbers import numbers_as_text
@@ -29,7 +28,7 @@ class Source:
     A column of vectors appears as its components, "name[0]" and so on, and one of records as its
     fields, "name.field". `given_names` are the names before that, or None if the table had none.
     `durations` are in seconds. `untyped` has the columns that format version 1 read as text, in
-    the spelling that its models know.
+    the spelling that its models know. `tallied` has the texts whose different cells are known.
     """
 
     names: list[str]
@@ -41,6 +40,7 @@ class Source:
     categories: frozenset[str] = frozenset()
     durations: frozenset[str] = frozenset()
     untyped: dict[str, pl.Series] = field(default_factory=dict)
+    tallied: dict[str, Distinct] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -51,16 +51,19 @@ class Source:
         return len(self.given_names or self.names)
 
     def number(self, name: str) -> Floats:
-        return dense(self.numbers[:, [self.positions[name]]])[:, 0]
+        return column_of(self.numbers, self.positions[name])
 
     def text(self, name: str) -> pl.Series:
         if name in self.texts:
             return self.texts[name]
         return (dates_as_text if name in self.dates else numbers_as_text)(self.number(name))
 
+    def distinct(self, name: str) -> Distinct:
+        return self.tallied.get(name) or Distinct.of(self.text(name))
+
     def __getitem__(self, rows: Integers) -> "Source":
         texts = pl.DataFrame(self.texts)[rows].to_dict() if self.texts else {}
-        return replace(self, numbers=self.numbers[rows], texts=texts, untyped={})
+        return replace(self, numbers=self.numbers[rows], texts=texts, untyped={}, tallied={})
 
     def without(self, missing: Missing) -> "Source":
         """With those spellings and codes as gaps."""
@@ -76,7 +79,7 @@ class Source:
         for name in self.dates:
             days, gaps = self.number(name), DateText.of(pl.Series(list(missing))).day_first
             numbers[:, self.positions[name]] = np.where(np.isin(days, gaps), np.nan, days)
-        return replace(self, numbers=numbers, texts=texts)
+        return replace(self, numbers=numbers, texts=texts, tallied={})
 
     def matrix(self, names: list[str]) -> Numbers:
         """Those columns of numbers, without a copy if they are all that there are."""
@@ -115,6 +118,7 @@ def stack_sources(first: Source, second: Source) -> Source:
         dates=(first.dates | second.dates) - texts.keys(),
         durations=(first.durations | second.durations) - texts.keys(),
         untyped={},
+        tallied={},
     )
 
 
@@ -138,6 +142,8 @@ def as_source(X: Any) -> Source:
     X = unmasked(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "mM" and X.ndim == 2 and X.size:
         return _assemble({position_name(i): from_clock(own) for i, own in enumerate(X.T)}, None)
+    from sklearn.utils import check_array  # Prediction from a file does without it.
+
     with refusals_as_input_errors():
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Otherwise NumPy would turn its numbers into text.
@@ -206,7 +212,13 @@ def _from_series(series: nw.Series[Any]) -> Column:
             return np.asarray(native.to_numpy(), dtype=float).reshape(len(native), -1)
     elif series.dtype == nw.String and str(getattr(native, "dtype", "object")) != "object":
         # pandas' own text stays text, even in a part of a table where it has only gaps.
-        return pl.Series(native.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
+        if not hasattr(native, "factorize"):
+            return pl.Series(series.to_list(), dtype=pl.String)
+        codes, cells = native.array.factorize(use_na_sentinel=False)
+        distinct = Distinct(
+            [cell if isinstance(cell, str) else None for cell in cells.tolist()], codes
+        )
+        return Typed(distinct.series(), distinct=distinct)
     if series.dtype == nw.Datetime:
         microseconds = series.dt.timestamp("us").cast(nw.Float64)
         return Typed(_floats(microseconds.to_frame())[:, 0] / 86_400e6, is_date=True)
@@ -239,4 +251,5 @@ def _assemble(
         categories,
         frozenset(name for name, part in flat.items() if part.is_duration),
         untyped,
+        {name: part.distinct for name, part in flat.items() if part.distinct},
     )

@@ -96,7 +96,7 @@ def level_scores(formula: Formula, schema: Schema, name: str) -> Floats:
     for term in formula.terms:
         if isinstance(term, Lookup):
             coef += term.coef[span]
-    return levels.encode(np.append(np.arange(len(levels.names)), -1)) @ coef
+    return levels.by_code(coef)
 
 
 def _by_measure(term: Curves) -> Floats:

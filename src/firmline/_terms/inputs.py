@@ -47,7 +47,7 @@ class Inputs:
         if self.gaps:
             blocks.append(np.isnan(dense(encoded.measures[:, self.gaps])))
         if self.indicators:
-            blocks.append(dense(encoded.indicators[:, self.indicators]))
+            blocks.append(encoded.picked_indicators(self.indicators))
         return (np.hstack(blocks) - self.centres) * self.factors
 
     def sources(self, n_measures: int) -> Integers:

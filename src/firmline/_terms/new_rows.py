@@ -22,7 +22,7 @@ class NewRows:
     @classmethod
     def read(cls, model: TableModel, source: Source, reading: Reading) -> "NewRows":
         cells, notes = model.read(source, reading)
-        return cls(model.schema.encode(cells), cells, notes)
+        return cls(model.schema.encode_for_scoring(cells), cells, notes)
 
 
 def drift_of(model: TableModel, rows: NewRows) -> Drift:

@@ -12,12 +12,11 @@ from firmline._base.notes import Note
 from firmline._base.types import Floats
 from firmline._base.wording import counted, listed, quoted
 from firmline._tables.cells import USED, Reading
-from firmline._tables.class_column import as_text
 from firmline._tables.columns.numbers import NumberText
 from firmline._tables.columns.text import Missing, find_name
+from firmline._tables.columns.written import as_text
 from firmline._tables.files.libsvm import LABEL, libsvm_matrix_for
 from firmline._tables.files.table import Hints, Table
-from firmline._tables.matrix import check_part_numbers
 from firmline._tables.schema import Encoded
 from firmline._tables.source import as_source, position_name
 from firmline._terms.model import Model, TableModel
@@ -90,6 +89,8 @@ def _from_libsvm(model: Model, table: Table, reading: Reading) -> NewRows:
     if isinstance(model, TableModel):
         rows = NewRows.read(model, as_source(matrix), reading)
     else:
+        from firmline._tables.matrix import check_part_numbers  # It loads scikit-learn.
+
         rows = NewRows(Encoded.of_numbers(check_part_numbers(matrix)), None, [])
     return replace(rows, notes=[*map(Note, doubts), *rows.notes])
 

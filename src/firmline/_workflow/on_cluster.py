@@ -10,7 +10,7 @@ from firmline._base.errors import InputError, errors_in
 from firmline._cluster.files import Files
 from firmline._cluster.table_fit import fit_table_in_parts
 from firmline._estimators.firm import FirmClassifier, holding, settings_of
-from firmline._tables.class_column import as_text
+from firmline._tables.columns.written import as_text
 from firmline._tables.files.table import Hints
 from firmline._tables.files.training import Roles
 from firmline._workflow.fit import Fitted, fit_file

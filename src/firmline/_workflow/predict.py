@@ -13,7 +13,7 @@ from firmline._base.types import Floats
 from firmline._formats.predictions import answer_columns, beside
 from firmline._objectives.logistic import log_probabilities
 from firmline._tables.cells import Reading
-from firmline._tables.class_column import writable
+from firmline._tables.columns.written import writable
 from firmline._tables.files.table import Table
 from firmline._terms.decision import Decision, required
 from firmline._terms.drift import Drift, Watch

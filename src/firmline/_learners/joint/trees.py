@@ -60,6 +60,8 @@ class TreeLearner:
             return None
         settings = self.settings(task, most_rounds)
         whole = _binned(task.sight, task)
+        if not any(map(len, whole.borders)):
+            return None
         bins = [whole, *(whole if s is task.sight else _binned(s, task) for s in task.fold_sights)]
 
         def booster(position: int, rows: Integers, fractions: Floats | float) -> Any:
@@ -67,7 +69,9 @@ class TreeLearner:
             own = Targets(targets.labels[rows], weights, targets.n_classes)
             X, own = self.training_rows(bins[position].numbers[rows].astype(np.float32), own)
             start = np.tile(priors, (len(X), 1))
-            data = lightgbm.Dataset(X, own.labels, weight=own.weights, init_score=start.squeeze())
+            data = lightgbm.Dataset(
+                X, own.labels, weight=own.weights, init_score=start.squeeze(), params=settings
+            )
             inputs = [task.sight, *task.fold_sights][position].inputs
             own_settings: dict[str, Any] = {"seed": position}
             if task.directions:

@@ -102,13 +102,18 @@
     }));
   }
 
+  function valueOf(field) {
+    if (field.type === "date") return field.valueAsNumber / 864e5;
+    return field.type === "number" && model.gaps.includes(field.valueAsNumber) ? NaN : parseFloat(field.value);
+  }
+
   function update() {
     const verdict = document.getElementById("case-class"), unread = fields.findIndex((field) => field.validity.badInput);
     if (unread >= 0) {
       verdict.textContent = `${model.columns[unread].name} cannot be read yet.`;
       return ["case-chances", "case-reasons"].forEach((id) => show(id, []));
     }
-    const parts = columnParts(fields.map((field) => (field.type === "date" ? field.valueAsNumber / 864e5 : parseFloat(field.value))));
+    const parts = columnParts(fields.map(valueOf));
     const scores = model.intercept.map((base, k) => base + sum(parts.map((part) => part[k])));
     const every = width > 1 ? scores : [0, scores[0]], top = Math.max(...every);
     const sizes = every.map((score) => Math.exp(score - top)), chances = sizes.map((size) => size / sum(sizes));

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.notes import Note
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._base.wording import listed, quoted
@@ -114,6 +114,12 @@ class Levels:
         is_known = codes >= 0
         entries = (np.ones(is_known.sum()), codes[is_known], np.append(0, np.cumsum(is_known)))
         return sparse.csr_array(entries, shape=(len(codes), self.width))
+
+    def by_code(self, coef: Floats) -> Floats:
+        """From a row for each indicator, one for each level and a last for any other value."""
+        if len(self.names) == 2:
+            return np.array([[0], [1], [self.shares[1]]]) * coef
+        return np.concatenate([coef, np.zeros((1, coef.shape[1]))])
 
 
 class LevelLookup:

@@ -13,6 +13,7 @@ import polars as pl
 from firmline._base.errors import CellError
 from firmline._base.types import Floats
 from firmline._tables.columns.numbers import unmistakable
+from firmline._tables.columns.text import Distinct
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Typed:
     is_date: bool = False
     is_duration: bool = False
     untyped: pl.Series | None = None
+    distinct: Distinct | None = None
 
 
 Column = Floats | pl.Series | Typed

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.types import Floats, Integers, Numbers
 from firmline._tables.columns.forms import LIST_SEPARATORS, Form
 from firmline._tables.columns.options import options_in

@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from firmline._base.errors import InputError
+from firmline._base.lazy import sparse
 from firmline._base.types import Numbers
 from firmline._tables.files.table import (
     MOST_COLUMNS,

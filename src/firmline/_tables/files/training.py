@@ -7,8 +7,9 @@ import polars as pl
 from firmline._base.errors import InputError
 from firmline._base.wording import listed, quoted
 from firmline._tables.cells import USED
-from firmline._tables.class_column import ClassColumn, as_text, read_classes
+from firmline._tables.class_column import ClassColumn, read_classes
 from firmline._tables.columns.text import Missing
+from firmline._tables.columns.written import as_text
 from firmline._tables.files.libsvm import libsvm_source
 from firmline._tables.files.table import Table
 from firmline._tables.source import Source, as_source
