@@ -81,7 +81,7 @@ def _fits(folder: Path, size: int) -> Iterator[list[str]]:
         yield row(f"dask-ml, {name}, `max_iter={peer.max_iter}`", peer, *arrays)
 
     yield row("`RobuCoPClassifier()`", RobuCoPClassifier(), *arrays)
-    yield row("`FirmClassifier()`", FirmClassifier(), *arrays)
+    yield row("`FirmClassifier(interactions=False)`", FirmClassifier(interactions=False), *arrays)
 
 
 def _arrays(folder: Path) -> list[da.Array]:

@@ -1,5 +1,6 @@
 """What users wait for: predictions, and whole commands."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import firmline
 from benchmarks.common import Settings, duration, median_seconds, print_table, seconds
 from firmline import FirmClassifier, save
 
@@ -29,6 +31,8 @@ catboost.CatBoostClassifier(verbose=0, allow_writing_files=False).fit(X, y, cat_
 
 
 def run(settings: Settings) -> None:
+    # pip compiles what it installs, but not an editable copy.
+    compileall.compile_dir(Path(firmline.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print_table("firmline fit on hard shapes", ["table", "time"], _corners(folder))

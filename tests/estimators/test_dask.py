@@ -230,6 +230,7 @@ def fit_frame(model, frame):
         (3000, 2, "robucop"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Column 'counter' was dropped")
 def test_a_mixed_table_gives_one_model_for_any_partitions(small_pilot, n_rows, n_classes, method):
     frame, model = mixed_frame(n_rows, n_classes), FirmClassifier(method=method)
     if method == "mixup":  # Wild rows bend it, so it matters whether the pilot has one.

@@ -238,3 +238,25 @@ def test_training_parses_a_column_as_prediction_will(values, kind):
     assert schema.of("number", "date", "category", "text") == ["it", "other"]
     assert_array_equal(found.measures, expected.measures)
     assert_array_equal(found.indicators.toarray(), expected.indicators.toarray())
+
+
+def test_a_few_rows_of_pandas_read_as_they_do_among_many():
+    few = pd.DataFrame(
+        {
+            "single": np.array([0.1, np.nan, 3], np.float32),
+            "large": [2**53 + 2, 0, -1],
+            "nullable": pd.array([1, None, 3], "Int64"),
+            "flag": [True, False, True],
+            "word": pd.array(["b", None, "b"], "string"),
+            "blank": pd.array([None] * 3, "string"),
+            "level": pd.Categorical([2, 1, None]),
+            "day": pd.to_datetime(["2020-01-02", None, "1969-12-31"]),
+        }
+    )
+    alone, among = as_source(few), as_source(pd.concat([few] * 200))[np.arange(3)]
+    np.testing.assert_array_equal(alone.numbers, among.numbers)
+    np.testing.assert_array_equal(alone.number("nullable"), [1, np.nan, 3])
+    for source in (alone, among):
+        texts = {name: cells.to_list() for name, cells in source.texts.items()}
+        assert texts == {"word": ["b", None, "b"], "blank": [None] * 3}
+        assert (source.dates, source.categories) == ({"day"}, {"level"})

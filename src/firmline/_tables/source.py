@@ -20,6 +20,10 @@ from firmline._tables.columns.objects import Column, Typed, from_clock, from_obj
 from firmline._tables.columns.periods import period_frequency, period_starts
 from firmline._tables.columns.text import Distinct, Missing, gap_codes, gap_test, unique_names
 
+_DECLARED = (nw.Categorical, nw.Enum)
+# Up to here, pandas converts every cell sooner than it hands out each column.
+_MOST_ROWS_AS_OBJECTS = 100
+
 
 @dataclass(frozen=True)
 class Source:
@@ -132,13 +136,9 @@ def as_source(X: Any) -> Source:
         return X
     require_in_memory(X)
     if nw.dependencies.is_pandas_like_dataframe(X):
-        # Narwhals needs the names to be distinct text.
-        given = [str(name) for name in X.columns]
-        is_named = any(isinstance(name, str) for name in X.columns)
-        names = unique_names(given) if is_named else [position_name(i) for i in range(len(given))]
-        return _from_frame(nw.from_native(X.set_axis(names, axis=1), eager_only=True), is_named)
+        return _from_pandas(X)
     if nw.dependencies.is_into_dataframe(X):
-        return _from_frame(nw.from_native(X, eager_only=True), is_named=True)
+        return _from_frame(nw.from_native(X, eager_only=True))
     X = unmasked(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "mM" and X.ndim == 2 and X.size:
         return _assemble({position_name(i): from_clock(own) for i, own in enumerate(X.T)}, None)
@@ -172,9 +172,56 @@ def unmasked(values: Any) -> Any:
     return np.where(mask, np.nan, data if kind in "biuf" else data.astype(object))
 
 
-def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
-    if 0 in frame.shape:
-        raise InputError(f"X has shape {frame.shape}, but it needs at least one row and column.")
+def _from_pandas(X: Any) -> Source:
+    """Plain numbers and text bypass Narwhals, which would cost more than scoring a few rows."""
+    _require_cells(X.shape)
+    labels = X.columns.tolist()
+    is_named = any(isinstance(label, str) for label in labels)
+    names = unique_names([str(label) for label in labels])
+    names = names if is_named else [position_name(i) for i in range(len(labels))]
+    given_names = names if is_named else None
+    dtypes = X.dtypes.tolist()
+    if all(map(_is_plain_number, set(dtypes))):
+        numbers = np.array(X.to_numpy(), dtype=float, order="F")
+        return Source(names, given_names, numbers, {name: i for i, name in enumerate(names)})
+    columns, declared = dict[str, Column](), set[str]()
+    few = X.to_numpy(object).T if len(X) <= _MOST_ROWS_AS_OBJECTS else None
+    for position, (name, dtype) in enumerate(zip(names, dtypes, strict=True)):
+        is_number = _is_plain_number(dtype)
+        is_text = not is_number and dtype.name in ("str", "string")
+        cells = few[position] if few is not None and (is_number or is_text) else X.iloc[:, position]
+        if is_number:
+            columns[name] = np.asarray(cells, dtype=float)
+        elif is_text:
+            columns[name] = _from_pandas_text(cells)
+        else:
+            series = nw.from_native(cells.rename(name), series_only=True)
+            columns[name] = _from_series(series)
+            declared |= {name} if series.dtype in _DECLARED else set()
+    return _assemble(columns, given_names, frozenset(declared))
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def _from_pandas_text(cells: Any) -> Typed:
+    """It stays text, even in a part of a table where it has only gaps."""
+    codes = None
+    if not isinstance(cells, np.ndarray):
+        codes, cells = cells.array.factorize(use_na_sentinel=False)
+    texts = [cell if isinstance(cell, str) else None for cell in cells.tolist()]
+    distinct = Distinct.of(texts) if codes is None else Distinct(texts, codes)
+    return Typed(distinct.series(), distinct=distinct)
+
+
+def _require_cells(shape: tuple[int, int]) -> None:
+    if 0 in shape:
+        raise InputError(f"X has shape {shape}, but it needs at least one row and column.")
+
+
+def _from_frame(frame: nw.DataFrame[Any]) -> Source:
+    _require_cells(frame.shape)
     schema = frame.schema
     plain = [name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()]
     columns: dict[str, Column] = {}
@@ -184,9 +231,9 @@ def _from_frame(frame: nw.DataFrame[Any], is_named: bool) -> Source:
     elif plain:
         columns |= zip(plain, _floats(frame[:, plain] if len(plain) < len(schema) else frame).T)  # noqa: B905
     columns |= {name: _from_series(frame[name]) for name in schema if name not in columns}
-    declared = {name for name, dtype in schema.items() if dtype in (nw.Categorical, nw.Enum)}
+    declared = {name for name, dtype in schema.items() if dtype in _DECLARED}
     ordered = {name: columns[name] for name in schema}
-    return _assemble(ordered, list(schema) if is_named else None, frozenset(declared))
+    return _assemble(ordered, list(schema), frozenset(declared))
 
 
 def _floats(frame: nw.DataFrame[Any]) -> Floats:
@@ -211,14 +258,11 @@ def _from_series(series: nw.Series[Any]) -> Column:
         if isinstance(native.dtype, pl.Array) and native.dtype.inner.is_numeric():
             return np.asarray(native.to_numpy(), dtype=float).reshape(len(native), -1)
     elif series.dtype == nw.String and str(getattr(native, "dtype", "object")) != "object":
-        # pandas' own text stays text, even in a part of a table where it has only gaps.
-        if not hasattr(native, "factorize"):
-            return pl.Series(series.to_list(), dtype=pl.String)
-        codes, cells = native.array.factorize(use_na_sentinel=False)
-        distinct = Distinct(
-            [cell if isinstance(cell, str) else None for cell in cells.tolist()], codes
+        return pl.Series(
+            [c if isinstance(c, str) else None for c in series.to_list()], dtype=pl.String
         )
-        return Typed(distinct.series(), distinct=distinct)
+    elif series.dtype.is_float() or series.dtype.is_integer():
+        return _floats(series.to_frame())[:, 0]
     if series.dtype == nw.Datetime:
         microseconds = series.dt.timestamp("us").cast(nw.Float64)
         return Typed(_floats(microseconds.to_frame())[:, 0] / 86_400e6, is_date=True)

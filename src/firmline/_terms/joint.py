@@ -6,7 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from firmline._base.lazy import sparse
-from firmline._base.threads import map_blocks
+from firmline._base.threads import map_blocks, row_threads
 from firmline._base.types import Floats, Numbers
 from firmline._tables.schema import Encoded
 from firmline._terms.formula import Term
@@ -42,7 +42,10 @@ class Joint:
         def of_block(rows: slice) -> Floats:
             return self.of_inputs(self.inputs.of(encoded[rows]))
 
-        return np.vstack(map_blocks(of_block, max(len(encoded), 1), _ENCODED_BLOCK_ROWS))
+        if len(encoded) <= _ENCODED_BLOCK_ROWS:
+            return self.of_inputs(self.inputs.of(encoded))
+        with row_threads():
+            return np.vstack(map_blocks(of_block, len(encoded), _ENCODED_BLOCK_ROWS))
 
     def of_inputs(self, inputs: Floats) -> Floats:
         values = np.zeros((len(inputs), len(self.outputs)))

@@ -27,6 +27,8 @@ GAPS |= {"(null)"}
 GAPS_AMONG_NUMBERS = GAPS | {"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"}
 GAPS_AMONG_NUMBERS |= {"unknown", "unk", "nd", "n.d.", "not recorded", "not available"}
 
+# Polars plans a query for each gather, which takes longer than copying this many cells.
+_FEWEST_ROWS_TO_GATHER = 500
 _INVISIBLE = re.compile(r"[\u200b\ufeff]|\x1b\[[0-9;]*m")
 # Three digits after a mark may be thousands, so 9.000 is not taken for the code 9.
 _CODE = re.compile(r"[-+]?[0-9]+(?:[.,](?![0-9]{3}$)[0-9]+)?")
@@ -40,10 +42,10 @@ class Distinct:
     codes: Integers
 
     @classmethod
-    def of(cls, column: "pl.Series | Distinct") -> "Distinct":
+    def of(cls, column: "pl.Series | list[str | None] | Distinct") -> "Distinct":
         if isinstance(column, Distinct):
             return column
-        cells = column.to_list()
+        cells = column if isinstance(column, list) else column.to_list()
         position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(position), np.fromiter(map(position.__getitem__, cells), int, len(cells)))
 
@@ -53,6 +55,8 @@ class Distinct:
         return Distinct([None if is_gap(cell) else cell for cell in tidied], self.codes)
 
     def series(self, name: str = "") -> pl.Series:
+        if len(self.codes) < _FEWEST_ROWS_TO_GATHER:
+            return pl.Series(name, [self.cells[code] for code in self.codes.tolist()], pl.String)
         return pl.Series(name, self.cells, dtype=pl.String).gather(self.codes)
 
     def rows(self, flags: Iterable[object]) -> Flags:

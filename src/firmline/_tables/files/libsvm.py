@@ -103,7 +103,7 @@ def _uses_index_zero(matrix: Numbers) -> bool:
     return bool((matrix.indices == 0).any())
 
 
-def _parse(bodies: list[str]) -> sparse.csr_array:
+def _parse(bodies: list[str]) -> Numbers:
     """Column k holds index k, so that a file reads the same whether or not it uses index 0."""
     from sklearn.datasets import load_svmlight_file
 
