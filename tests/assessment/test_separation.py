@@ -96,3 +96,11 @@ def test_the_chance_matches_simulation():
 
 def test_a_failed_program_is_undetermined_and_never_none():
     assert check_separation(*blobs(), time_limit=0).kind == "undetermined"
+
+
+def test_a_very_wide_table_is_settled_and_its_one_telling_column_is_found():
+    X, y = np.random.default_rng(0).standard_normal((60, 5000)), np.arange(60) % 2
+    assert check_separation(X, y).kind == "complete"
+    X[:, 4321] += 12 * y
+    assert check_separation(X, y).columns == [4321]
+    assert check_separation(X[[0, 0, 1, 2]], [0, 1, 1, 0]).kind == "quasi"

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -7,6 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from firmline._base.threads import map_blocks, row_threads
 from firmline._matrices.coordinates import coordinates_for
 from firmline._matrices.distinct import distinct_rows
+from firmline._matrices.entries import column_quantiles
 from firmline._matrices.implicit import ImplicitMatrix
 from firmline._matrices.moments import column_moments
 from firmline._matrices.stored import StoredMatrix
@@ -31,6 +34,25 @@ def test_products_equal_those_of_the_plain_matrix(matrix):
         assert_allclose(matrix.gram(weights), Z.T @ (weights[:, None] * Z), atol=1e-9)
         assert_allclose(matrix.squared_lengths(params), ((Z @ params) ** 2).sum(axis=1))
         assert_allclose(matrix.take(np.array([5, 2])).times(params), Z[[5, 2]] @ params)
+
+
+@pytest.mark.parametrize("n_full", [0, 3])
+def test_lengths_of_rows_with_few_entries_equal_the_plain_ones(n_full):
+    values = np.eye(70)[np.arange(500) % 70] * X[:500, :1] + np.eye(70)[np.arange(500) % 9] * 2
+    values[::3] = 0
+    values[:, :n_full] = Z[:500, :n_full]
+    plain, transform = np.c_[values - CENTRE, np.ones(500)] * FACTORS, Z[:71]
+    lengths = ImplicitMatrix(sparse.csr_array(values), CENTRE, FACTORS).squared_lengths(transform)
+    assert_allclose(lengths, ((plain @ transform) ** 2).sum(axis=1))
+
+
+@given(st.integers(1, 40), st.integers(0, 1000))
+def test_quantiles_under_equal_weights_are_numpys(n_rows, seed):
+    values = np.random.default_rng(seed).choice([np.nan, *range(9)], (n_rows, 4))
+    values[0], values[:, 3], levels = 1, np.nan, np.arange(9) / 8
+    expected = np.nanquantile(values[:, :3], levels, axis=0, method="inverted_cdf")
+    found = column_quantiles(values, np.full(n_rows, 0.1), levels)
+    assert_array_equal(found, np.c_[expected, np.zeros(9)])
 
 
 @pytest.mark.parametrize("container", CONTAINERS)

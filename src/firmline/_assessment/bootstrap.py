@@ -19,8 +19,8 @@ from firmline._solvers.minimise import stratified_rows
 from firmline._terms.formula import Formula
 
 _MOST_ROWS = 5000
-# A refit costs more with every class, so they get fewer.
-_RESAMPLES, _FEWEST_RESAMPLES = 50, 8
+# A refit costs more with every class, and with every so many columns, so those get fewer.
+_RESAMPLES, _FEWEST_RESAMPLES, _COLUMNS_PER_REFIT = 50, 8, 5000
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,9 @@ class Bootstrap:
 
 def bootstrap(fit: TableFit, groups: Integers) -> Bootstrap:
     table, near = fit.table, np.flatnonzero(~fit.blend.is_far)
-    ingredients, n_refits = (
-        fit.blend.curves.ingredients,
-        max(_RESAMPLES // fit.model.width, _FEWEST_RESAMPLES),
-    )
+    ingredients = fit.blend.curves.ingredients
+    cost = fit.model.width * max(table.encoded.measures.shape[1] / _COLUMNS_PER_REFIT, 1)
+    n_refits = max(int(_RESAMPLES / cost), _FEWEST_RESAMPLES)
     if not ingredients:
         return Bootstrap([fit.model.formula] * 2, 0)
     chosen = near[stratified_rows(table.rows.targets.take(near), _MOST_ROWS)]

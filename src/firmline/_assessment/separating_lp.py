@@ -10,9 +10,11 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 
 from firmline._base.types import Flags, Floats, Integers, Numbers
+from firmline._matrices.entries import dense
 
 _FIRST_ROWS = 600
 _MOST_SPAN_COLUMNS = 2000
+_LEAST_DENSE_SHARE = 0.1
 
 
 class UndeterminedError(Exception):
@@ -34,6 +36,8 @@ class Witness:
 def widest_witness(A: Numbers, deadline: float) -> Witness:
     """Solve on a few rows, and add any that the solution does not explain until none is left."""
     n_rows, n_columns = A.shape
+    if n_rows <= min(n_columns, _MOST_SPAN_COLUMNS) and (level := _level_witness(A)):
+        return level
     batch = max(_FIRST_ROWS, 4 * n_columns)
     is_working = np.zeros(n_rows, dtype=bool)
     is_working[np.random.RandomState(0).permutation(n_rows)[:batch]] = True
@@ -48,6 +52,14 @@ def widest_witness(A: Numbers, deadline: float) -> Witness:
         if len(doubtful) == 0:
             return Witness(weights, strict, working)
         is_working[doubtful[np.argsort(margins[doubtful], kind="stable")[:batch]]] = True
+
+
+def _level_witness(A: Numbers) -> Witness | None:
+    """Independent rows can all be given a margin of 1, which takes no linear program."""
+    rows = A.toarray() if A.nnz > _LEAST_DENSE_SHARE * A.shape[0] * A.shape[1] else A
+    weights = rows.T @ linalg.lstsq(dense(rows @ rows.T), np.ones(A.shape[0]))[0]
+    strict = A @ weights > 0.5
+    return Witness(weights, strict, np.arange(A.shape[0])) if strict.all() else None
 
 
 def sparsest_weights(A: Numbers, witness: Witness, costs: Floats, deadline: float) -> Floats | None:

@@ -26,7 +26,7 @@ from firmline._tables.prepared import prepare
 from firmline._tables.source import as_source
 
 _MOST_ENTRIES = 200_000_000
-_MOST_PRUNED_COLUMNS = 8
+_MOST_PRUNED_COLUMNS, _FEWEST_TRIED_COLUMNS = 8, 500
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,11 @@ def _few_columns(A: Numbers, witness: Witness, n_columns: int, deadline: float) 
         flat = sparsest_weights(A, witness, costs, deadline)
         return None if flat is None else by_column(flat)
 
-    weights = using(np.ones(n_columns, dtype=bool))
+    # The columns that the witness leans on most are often enough, and make a small program.
+    ranks = np.argsort(np.argsort(-np.ptp(by_column(witness.weights), axis=1), kind="stable"))
+    sizes = sorted({1, min(max(2 * A.shape[0], _FEWEST_TRIED_COLUMNS), n_columns), n_columns})
+    tries = (using(ranks < size) for size in sizes)
+    weights = next((found for found in tries if found is not None), None)
     if weights is None:
         return by_column(witness.weights)
     if 1 < _support(weights).sum() <= _MOST_PRUNED_COLUMNS:

@@ -1,5 +1,7 @@
 """The commands and their flags. Each loads its machinery only when run, to keep --help quick."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -34,6 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+_OBJECTS_PER_COLLECTION = 200_000
 _READING = "Reading the file (all guessed if not given)"
 
 TableFile = Annotated[
@@ -363,6 +366,10 @@ def reproduce(
 
 
 def main() -> None:
+    # The libraries' imports make many lasting objects. Searching those for cycles, over and
+    # over and once more at exit, would take a fifth of a short run.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

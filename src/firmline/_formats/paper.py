@@ -17,7 +17,7 @@ from firmline._formats.limits import require_holds
 from firmline._tables.cells import MEASURED, USED
 from firmline._tables.columns.dates import dates_as_text
 from firmline._tables.columns.natural_order import natural_order
-from firmline._terms.column_curves import ColumnCurve
+from firmline._terms.column_curves import each_column_curve
 from firmline._terms.decision import Decision
 from firmline._terms.model import Model, TableModel
 from firmline._terms.points import MOST_MOVED, Banding, Bands
@@ -63,11 +63,15 @@ def _escaped(text: str) -> str:
 
 def paper_of(model: Model, decision: Decision) -> Paper:
     require_holds(model, "Paper", holds_interactions=False)
-    writer, parts = _Writer(model, decision), additive_parts(model)
-    is_line = all(part.is_straight for part in parts.values() if isinstance(part, ColumnCurve))
-    if not isinstance(model, TableModel) or (is_line and model.account.rounding is None):
-        return writer.coefficients(parts)
-    return writer.points(model)
+    writer = _Writer(model, decision)
+    if isinstance(model, TableModel) and (model.account.rounding or _is_curved(model)):
+        return writer.points(model)
+    return writer.coefficients(additive_parts(model))
+
+
+def _is_curved(model: TableModel) -> bool:
+    curves = each_column_curve(model.formula, range(len(model.schema.ranges)))
+    return not all(curve.is_straight for curve in curves)
 
 
 class _Writer:

@@ -88,9 +88,8 @@ def discriminant_models(
     right = offsets * gains[:, None]
     if X.shape[1] > X.shape[0]:
         rows = np.linspace(0, X.shape[0] - 1, min(X.shape[0], _MOST_SIZE)).round().astype(int)
-        coefs = _solve_by_rows(
-            X[rows], targets.labels[rows], weights[rows], gains, right, penalties
-        )
+        some = X if len(rows) == X.shape[0] else X[rows]
+        coefs = _solve_by_rows(some, targets.labels[rows], weights[rows], gains, right, penalties)
     else:
         # The least telling columns of a wide table are taken to be independent.
         own = np.sort(np.argsort(-gains, kind="stable")[:_MOST_SIZE])

@@ -63,7 +63,7 @@ class FarRule:
     def _squares(self, entries: Floats, columns: Columns) -> Floats:
         spreads = self.spreads[columns]
         distances = np.minimum(np.abs(entries - self.centres[columns]), _LONGEST_CELL * spreads)
-        return np.nan_to_num(distances / spreads) ** 2
+        return np.fmax(distances / spreads, 0) ** 2  # A gap counts as 0.
 
 
 def find_noise(rows: Rows[Encoded]) -> FarRule | None:

@@ -21,7 +21,7 @@ def deciles_and_spreads(values: Numbers, weights: Floats) -> tuple[Floats, Float
     centre = knots[N_KNOTS // 2]
 
     def distances(entries: Floats, columns: Columns) -> Floats:
-        return np.nan_to_num(np.abs(entries - centre[columns]))
+        return np.fmax(np.abs(entries - centre[columns]), 0)  # A gap counts as 0.
 
     def logs(entries: Floats, columns: Columns) -> Floats:
         sizes = distances(entries, columns)

@@ -51,12 +51,21 @@ def column_quantiles(X: Numbers, weights: Floats, levels: Floats) -> Floats:
 
     A column with nothing but gaps gets zeros.
     """
-    values, shares, starts = (_sorted_sparse if sparse.issparse(X) else _sorted_dense)(X, weights)
     # Rounding in the sums must not decide between two values.
     wanted = np.maximum(levels - 1e-9, 1e-13)[:, None]
+    if not sparse.issparse(X) and 0 < weights.min() == weights.max():
+        return _unweighted_quantiles(X, wanted)
+    values, shares, starts = (_sorted_sparse if sparse.issparse(X) else _sorted_dense)(X, weights)
     below = np.array([np.add.reduceat(shares < level, starts, dtype=int) for level in wanted])
     last = np.append(starts[1:], len(values)) - 1
     return np.nan_to_num(values[np.minimum(starts + below, last)])
+
+
+def _unweighted_quantiles(X: Floats, levels: Floats) -> Floats:
+    ordered = np.array(X.T, order="C")
+    ordered.sort(axis=1)  # Gaps go last.
+    places = np.ceil(levels * (~np.isnan(ordered)).sum(axis=1)).astype(int) - 1
+    return np.nan_to_num(ordered[np.arange(len(ordered)), places])
 
 
 def _sorted_dense(X: Floats, weights: Floats) -> tuple[Floats, Floats, Integers]:

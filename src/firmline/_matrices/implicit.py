@@ -12,6 +12,8 @@ from firmline._matrices.base import rows_per_block
 
 # The rows are split into at most this many groups, since each holds a Gram matrix of its own.
 _GRAM_GROUPS = 16
+# Looking up a pair of a row's entries costs about as much as this many columns of a product.
+_PAIR_COST = 10
 
 
 class ImplicitMatrix:
@@ -54,6 +56,11 @@ class ImplicitMatrix:
         if self._is_sparse:
             is_full, full, rest = self._split
             of_full, of_rest = coef[is_full], coef[~is_full]
+            if np.diff(rest.indptr).max() ** 2 * _PAIR_COST < len(offset):
+                ones = np.ones((len(full), 1))
+                return _lengths_by_pairs(
+                    np.c_[full, ones], np.vstack([of_full, offset]), rest, of_rest
+                )
 
         def of_block(block: slice) -> Floats:
             if self._is_sparse:
@@ -115,3 +122,15 @@ class ImplicitMatrix:
         centred_sums = sums - total * self._centre
         inner -= np.outer(sums, self._centre) + np.outer(self._centre, centred_sums)
         return np.block([[inner, centred_sums[:, None]], [centred_sums, total]])
+
+
+def _lengths_by_pairs(full: Floats, of_full: Floats, rest: Numbers, of_rest: Floats) -> Floats:
+    """Each row's ‖full @ of_full + rest @ of_rest‖², where `rest` has few entries in a row."""
+    pulls = full @ (of_full @ of_full.T) + 2 * (rest @ (of_rest @ of_full.T))
+    counts = np.diff(rest.indptr)
+    is_entry = np.arange(counts.max()) < counts[:, None]
+    columns, values = np.zeros(is_entry.shape, int), np.zeros(is_entry.shape)
+    columns[is_entry], values[is_entry] = rest.indices, rest.data
+    pairs = (of_rest @ of_rest.T)[columns[:, :, None], columns[:, None]]
+    lengths = np.einsum("ij,ij->i", pulls, full) + np.einsum("ij,ijk,ik->i", values, pairs, values)
+    return np.maximum(lengths, 0)

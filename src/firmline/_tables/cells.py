@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -53,7 +54,7 @@ class ColumnTypes:
     rules: Literal[1, 2]
 
     def of(self, *kinds: Kind) -> list[str]:
-        return [name for name, kind in zip(self.names, self.kinds, strict=True) if kind in kinds]
+        return list(compress(self.names, map(kinds.__contains__, self.kinds)))
 
     def origin(self, name: str) -> str:
         """The column of the user's table that this one is read from."""

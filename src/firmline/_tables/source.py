@@ -222,7 +222,7 @@ def _require_cells(shape: tuple[int, int]) -> None:
 
 def _from_frame(frame: nw.DataFrame[Any]) -> Source:
     _require_cells(frame.shape)
-    schema = frame.schema
+    schema = dict(frame.schema)
     plain = [name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()]
     columns: dict[str, Column] = {}
     if isinstance(native := frame.to_native(), pl.DataFrame):

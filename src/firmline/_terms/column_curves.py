@@ -9,6 +9,7 @@ which x lies, and u is the share of that piece below x. Beyond the knots, u stay
 """
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,13 +72,17 @@ class ColumnCurve:
 
 
 def column_curves(formula: Formula, measures: list[int]) -> list[ColumnCurve]:
+    return list(each_column_curve(formula, measures))
+
+
+def each_column_curve(formula: Formula, measures: Iterable[int]) -> Iterator[ColumnCurve]:
     curves = [term for term in formula.terms if isinstance(term, Curves)]
     bends = defaultdict[int, list[Bend]](list)
     for term in formula.terms:
         for bend in term.bends if isinstance(term, Bends) else []:
             bends[bend.measure].append(bend)
     by_measure = _by_measure(curves[0]) if curves else None
-    return [
+    return (
         _curve(
             measure,
             curves[0].basis if curves else None,
@@ -86,7 +91,7 @@ def column_curves(formula: Formula, measures: list[int]) -> list[ColumnCurve]:
             len(formula.intercept),
         )
         for measure in measures
-    ]
+    )
 
 
 def level_scores(formula: Formula, schema: Schema, name: str) -> Floats:

@@ -177,8 +177,9 @@ def _collect(
         where = f"Line {short[0]} has" if len(short) == 1 else f"Lines {listed(short)} have"
         notes.append(f"{where} fewer than {width} cells; the last ones counted as missing.")
     chunks.append(pl.Series(pending, dtype=pl.String))
-    every_cell = pl.concat(chunks, rechunk=True)
-    return [every_cell.gather_every(width, offset) for offset in range(width)], np.array(lines)
+    n_rows, every_cell = len(lines), pl.concat(chunks, rechunk=True)
+    by_column = every_cell.gather(np.arange(n_rows * width).reshape(n_rows, width).T.ravel())
+    return [by_column.slice(column * n_rows, n_rows) for column in range(width)], np.array(lines)
 
 
 def _without_footer(records: Iterator[Record], width: int, notes: list[str]) -> Iterator[Record]:
@@ -214,4 +215,4 @@ def _is_blank(cells: pl.Series) -> bool:
 
 
 def _is_filled(cells: list[str]) -> bool:
-    return bool("".join(cells).strip())
+    return any(map(str.strip, cells))
