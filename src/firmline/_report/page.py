@@ -18,13 +18,14 @@ from firmline._base.errors import InputError
 from firmline._base.wording import counted, percent, percent_up, quoted
 from firmline._estimators.base import decision_of
 from firmline._estimators.firm import FirmClassifier, table_model_of
-from firmline._formats.paper import paper_of
+from firmline._formats.paper import Paper, paper_of
 from firmline._report import effects, measures, methods, words
 from firmline._report.calculator import calculator_data
 from firmline._report.canvas import COLOURS
 from firmline._report.context import Context
 from firmline._report.quality import choice_picture, quality_pictures
 from firmline._report.verdict import verdict
+from firmline._terms.decision import Decision
 from firmline._terms.explanation import shape_text
 from firmline._terms.model import Model
 
@@ -36,10 +37,7 @@ def fit_html(assessment: Assessment, context: Context, saved: FirmClassifier | N
     """The model is written out and calculated from `saved`, if that is not the assessment's own."""
     estimator = assessment.model if saved is None else saved
     model, decision = table_model_of(estimator), decision_of(estimator)
-    try:
-        paper, no_paper = paper_of(model, decision), ""
-    except InputError as refusal:
-        paper, no_paper = None, str(refusal)
+    paper, no_paper = _paper_or_reason(model, decision)
     workings, explanation = workings_of(assessment), assessment.model.explain()
     common = _common(
         assessment.performance,
@@ -74,6 +72,15 @@ def fit_html(assessment: Assessment, context: Context, saved: FirmClassifier | N
         cohort=workings.cohort,
         methods=methods.of_fit(assessment, context),
     )
+
+
+def _paper_or_reason(model: Model, decision: Decision) -> tuple[Paper | None, str]:
+    if len(model.classes) > _MOST_CONFUSION_CLASSES:
+        return None, "With so many classes it is too wide for this page. See firmline export."
+    try:
+        return paper_of(model, decision), ""
+    except InputError as refusal:
+        return None, str(refusal)
 
 
 def evaluation_html(model: Model, evaluation: Evaluation, context: Context) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -54,7 +54,14 @@ class ColumnTypes:
     rules: Literal[1, 2]
 
     def of(self, *kinds: Kind) -> list[str]:
-        return list(compress(self.names, map(kinds.__contains__, self.kinds)))
+        if kinds not in self._names_of:
+            pairs = zip(self.names, self.kinds, strict=True)
+            self._names_of[kinds] = [name for name, kind in pairs if kind in kinds]
+        return self._names_of[kinds].copy()
+
+    @cached_property
+    def _names_of(self) -> dict[tuple[Kind, ...], list[str]]:
+        return {}
 
     def origin(self, name: str) -> str:
         """The column of the user's table that this one is read from."""

@@ -228,6 +228,7 @@ def _from_frame(frame: nw.DataFrame[Any]) -> Source:
     if isinstance(native := frame.to_native(), pl.DataFrame):
         # Converting the whole frame would use Polars' threads, which a forked process lacks.
         columns |= {name: native[name].cast(pl.Float64).to_numpy() for name in plain}
+        columns |= {cells.name: cells for cells in native.get_columns() if cells.dtype == pl.String}
     elif plain:
         columns |= zip(plain, _floats(frame[:, plain] if len(plain) < len(schema) else frame).T)  # noqa: B905
     columns |= {name: _from_series(frame[name]) for name in schema if name not in columns}

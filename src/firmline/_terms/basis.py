@@ -155,9 +155,11 @@ class Basis:
             return (
                 np.array(list(map(np.interp, entries.T, knots, heights))).reshape(entries.T.shape).T
             )
-        ranks = np.zeros_like(entries)
+        ranks, rise = np.zeros_like(entries), np.empty_like(entries)
         for start, width, slope in self.rank_steps:
-            ranks += slope[columns] * np.clip(entries - start[columns], 0, width[columns])
+            np.maximum(np.subtract(entries, start[columns], out=rise), 0, out=rise)
+            np.minimum(rise, width[columns], out=rise)
+            ranks += np.multiply(rise, slope[columns], out=rise)
         return ranks
 
     def _filled(self, entries: Floats, columns: Columns) -> Floats:

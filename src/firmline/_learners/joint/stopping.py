@@ -7,8 +7,8 @@ from firmline._base.threads import stop_if_abandoned
 
 State = TypeVar("State")
 
-# The least gain in summed log loss, in nats, that counts as progress.
-_WORTHWHILE = 0.1
+# The least gain in summed log loss that counts as progress: in nats, and as a share of the loss.
+_WORTHWHILE, _WORTHWHILE_SHARE = 0.1, 0.0005
 
 
 @dataclass
@@ -22,6 +22,6 @@ class Best(Generic[State]):
 
     def goes_on(self, step: int, nats: float, state: State) -> bool:
         stop_if_abandoned()
-        if nats < self.nats - _WORTHWHILE:
+        if nats < self.nats - max(_WORTHWHILE, _WORTHWHILE_SHARE * nats):
             self.state, self.step, self.nats = state, step, nats
         return step < self.step + self.patience

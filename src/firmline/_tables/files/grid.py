@@ -26,7 +26,8 @@ from firmline._tables.files.table import (
 # A line number, and the cells that start on it.
 Record = tuple[int, list[str]]
 
-_SAMPLE_RECORDS = 200
+# Of a very wide table, fewer records show as much.
+_SAMPLE_RECORDS, _SAMPLE_CELLS = 200, 1_000_000
 _MOST_FOOTER_RECORDS = 30
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum):?")
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?):|[*†]")
@@ -95,13 +96,14 @@ def tables_from_records(
 
 def _head(records: Iterator[Record]) -> list[Record]:
     """The first records, enough of them filled to judge the table by."""
-    head, n_filled = [], 0
+    head, n_filled, n_cells = [], 0, 0
     for record in records:
         head.append(record)
-        n_filled += _is_filled(record[1])
+        if _is_filled(record[1]):
+            n_filled, n_cells = n_filled + 1, n_cells + len(record[1])
         if len(record[1]) > MOST_COLUMNS and n_filled > 1:
             require_few_columns(len(record[1]))
-        if n_filled == _SAMPLE_RECORDS:
+        if n_filled == _SAMPLE_RECORDS or n_cells >= _SAMPLE_CELLS:
             break
     return head
 
