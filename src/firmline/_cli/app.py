@@ -43,7 +43,7 @@ TableFile = Annotated[
     Path,
     typer.Argument(
         metavar="TABLE",
-        help="CSV, TSV, Excel, Parquet, ARFF or LIBSVM. A folder or a quoted pattern such as "
+        help="CSV, TSV, Excel, Parquet, SPSS, Stata, SAS, ARFF or LIBSVM. A folder or a quoted pattern such as "
         "'parts/*.csv' joins several files, and - is standard input.",
     ),
 ]
