@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-_BARE_LABELS = ("yes", "no", "y", "n", "true", "false", "t", "f")
+_BARE_LABELS = ("yes", "no", "y", "n", "true", "false")
 
 
 def quoted(value: object, longest: int = 40) -> str:

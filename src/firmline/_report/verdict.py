@@ -53,8 +53,8 @@ def _of_measures(
         )
     ranking = Card(
         "AUC",
-        f"{area.estimate:.2f}",
-        f"Probably {area.low:.2f} to {area.high:.2f}. It is 0.5 for guessing, and 1 for a perfect "
+        f"{area.estimate:.3f}",
+        f"Probably {area.low:.3f} to {area.high:.3f}. It is 0.5 for guessing, and 1 for a perfect "
         "ranking.",
     )
     guessing = Card(
