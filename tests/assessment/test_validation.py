@@ -133,3 +133,13 @@ def test_columns_that_mislead_are_named():
     named = {"identifier": "patient", "code": "seller", "gaps": "lactate", "placeholder": "weight"}
     assert all(f"'{column}'" in texts(found)[kind] for kind, column in named.items())
     assert found.gaps == {"patient": 0, "seller": 0, "lactate": (~is_tested).sum(), "weight": 0}
+
+
+def test_a_pipeline_keeps_our_positive_class_and_threshold():
+    ours = FirmClassifier(method="mixup", positive=0, threshold=0.2)
+    alone, piped = (
+        assess(*blobs(90, gap=0.5), estimator=each, cv=3).performance.detection
+        for each in (ours, make_pipeline(StandardScaler(), ours))
+    )
+    assert (piped.positive, piped.threshold) == (0, 0.2)
+    assert piped.sensitivity.estimate == pytest.approx(alone.sensitivity.estimate, abs=0.05)

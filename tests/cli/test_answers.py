@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
-from firmline import save
-from tests.support import shared_file, tangled, tangled_model
+from firmline import load, save
+from tests.support import blobs, shared_file, tangled, tangled_model
 
 QUICK = ("--target", "y", "--method", "mixup")
 
@@ -175,3 +175,30 @@ def test_predict_starts_without_the_libraries_that_fitting_needs(rows):
     assert_allclose(
         pd.read_csv("p.csv")["probability_1"], tangled_model().predict_proba(rows)[:, 1]
     )
+
+
+def test_the_report_describes_the_certified_model_that_is_saved(firmline):
+    X, y = blobs(150, 3, gap=0.6)
+    idle = np.where(np.arange(150) % 7, np.random.default_rng(5).random(150), np.nan)
+    pd.DataFrame({"x": X.sum(axis=1) + y, "idle": idle, "y": y}).to_csv("t.csv", index=False)
+    flags = ("--certified", "--sensitivity", 0.8, "--max-columns", 1, "--rising", "idle", "--json")
+    found = json.loads(firmline("fit", "t.csv", "--target", "y", "--no-interactions", *flags).out)
+    assert found["detection"]["threshold"] == load("t.model.json").threshold_
+    page = Path("t.report.html").read_text(encoding="utf-8")
+    assert "fitted on a random 70%" in page
+    assert "held to one direction" not in page
+    assert "Missing values, in" not in page
+
+
+@pytest.mark.parametrize("column", ["lab", "sex"])
+def test_by_keeps_declared_gaps_apart(firmline, column):
+    X, y = blobs(90)
+    is_gap = np.arange(90) % 3 == 0
+    lab, sex = np.where(is_gap, -999, X[:, 0]), np.where(is_gap, "refused", ["f", "m"] * 45)
+    pd.DataFrame({"lab": lab, "sex": sex, "y": y}).to_csv("t.csv", index=False)
+    gaps, by = ("--missing", -999, "--missing", "refused"), ("--by", column, "--json")
+    for said in (
+        firmline("fit", "t.csv", *QUICK, *gaps, *by),
+        firmline("evaluate", "t.model.json", "t.csv", *by),
+    ):
+        assert json.loads(said.out)["by"]["(missing)"]["rows"] == 30

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special
+from sklearn.datasets import load_iris
 
 from firmline import FirmClassifier, MixupClassifier, save
 from firmline._estimators.firm import holding, table_model_of
@@ -103,3 +104,13 @@ def test_a_columns_curve_is_its_terms(values, settings):
         assert_allclose(
             curve.at(values), terms.scores(number_probes(model.schema, name, values)), atol=1e-10
         )
+
+
+@pytest.mark.parametrize("n_columns", [1, 2])
+def test_steep_curves_on_tenths_fit_on_paper(firmline, n_columns):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    model = FirmClassifier(max_columns=n_columns, interactions=False).fit(X, y)
+    assert table_model_of(model).account.rounding.moved < 0.02
+    save(model, "m.json")
+    firmline("export", "m.json", "m.md")
+    assert model.columns_used_[0].split()[0] in Path("m.md").read_text(encoding="utf-8")

@@ -75,7 +75,7 @@ def test_the_slider_moves_the_counts_and_the_page_reads_without_it(browser, tmp_
 
     page = browser.new_page()
     page.goto((tmp_path / "r.html").as_uri())
-    for threshold in (0.001, 0.27, 0.999):
+    for threshold in (0.001, 0.27, 0.5, 0.999):
         page.locator("input[type=range]").fill(str(threshold))
         assert counts(page) == confusion_matrix(y, chances >= threshold).ravel().tolist()
         assert page.inner_text("[data-shows=threshold]") == f"{threshold:.1%}"

@@ -137,8 +137,7 @@ def later_rows_do_worse(
     text = (
         f"Later rows do clearly worse. Fitted on the rows whose {quoted(times.column)} is before "
         f"{times.shown(times.values[forward.rows].min())}, a model got {percent(error.estimate)} "
-        "of "
-        f"the rest wrong ({percent_span(error.low, error.high)}), with a log loss of "
+        f"of the rest wrong ({percent_span(error.low, error.high)}), with a log loss of "
         f"{later.mean(later.losses):.3f} against {overall.log_loss:.3f} here. The figures and the "
         "guarantee here mix all times, so for use on future rows, test forward in time."
     )

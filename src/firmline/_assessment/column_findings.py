@@ -68,8 +68,7 @@ def _not_a_measurement(name: str, values: Floats, truth: Integers) -> list[Findi
     if len(distinct) >= _FEWEST_CODES and (_CODE_NAME.search(name) or _is_jagged(codes, truth)):
         text = (
             f"Column {quoted(name)} matters to the model and was read as a number, but looks like "
-            "a "
-            "code. If its order means nothing, give it the type category."
+            "a code. If its order means nothing, give it the type category."
         )
         return [Finding("code", text)]
     return []
@@ -103,8 +102,7 @@ def _placeholders(table: PreparedTable) -> Iterator[Finding]:
                 f"Column {quoted(name)} holds {figure(code)} in {counted(n_cells, 'row')}, apart "
                 "from "
                 f"its other values ({figure(rest.min())} to {figure(rest.max())}). If that stands "
-                "for "
-                "a gap, declare it as missing."
+                "for a gap, declare it as missing."
             )
             yield Finding("placeholder", text)
 

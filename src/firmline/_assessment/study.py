@@ -25,7 +25,7 @@ from firmline._assessment.resampling import Progress, Steps, Tested, answer, gat
 from firmline._assessment.separation import find_separation
 from firmline._assessment.splits import forward_splits
 from firmline._assessment.subgroups import ranks_within, subgroups
-from firmline._assessment.subjects import Answered, OtherSubject, Subject, TableSubject
+from firmline._assessment.subjects import Answered, OtherSubject, Subject, TableSubject, decision_in
 from firmline._assessment.suspects import find_suspects
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, Topic, without
@@ -128,7 +128,9 @@ def assess_other(
         subject, table, plan, partial(subject.fit, np.arange(len(subject.truth))), steps
     )
     names = [] if table is None else table.schema.of(*USED)
-    assessment = _assessed(subject, table, plan, fits, fits.whole, Decision(), names, [])
+    assessment = _assessed(
+        subject, table, plan, fits, fits.whole, decision_in(fits.whole), names, []
+    )
     steps.advance()
     return assessment, [*plan.notes, *subject.notes]
 

@@ -28,6 +28,7 @@ from firmline._tables.cells import USED, Reading
 from firmline._tables.labels import check_labels, label_array, target_name
 from firmline._tables.prepared import PreparedTable, prepare
 from firmline._tables.source import as_source
+from firmline._terms.decision import Decision
 
 # Each fit of a larger table uses all the threads, and two at once would double the memory.
 _MOST_CELLS_SIDE_BY_SIDE = 2_000_000
@@ -196,6 +197,15 @@ def subject_for(estimator: Any, X: Any, y: Any) -> Subject:
     placed = check_labels(y, source.n_rows, missing=reading.missing)
     table = prepare(source, placed, reading, target_name(y))
     return TableSubject(estimator, table)
+
+
+def decision_in(fitted: Any) -> Decision:
+    """The positive class and threshold of one of ours, at the end of a pipeline or a search."""
+    if isinstance(fitted, Pipeline):
+        return decision_in(fitted[-1])
+    if hasattr(fitted, "best_estimator_"):
+        return decision_in(fitted.best_estimator_)
+    return decision_of(fitted) if isinstance(fitted, ScoreClassifier) else Decision()
 
 
 def _weight_name(estimator: Any) -> str:

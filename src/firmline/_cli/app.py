@@ -43,8 +43,8 @@ TableFile = Annotated[
     Path,
     typer.Argument(
         metavar="TABLE",
-        help="CSV, TSV, Excel, Parquet, SPSS, Stata, SAS, ARFF or LIBSVM. A folder or a quoted pattern such as "
-        "'parts/*.csv' joins several files, and - is standard input.",
+        help="CSV, TSV, Excel, Parquet, SPSS, Stata, SAS, ARFF or LIBSVM. A folder or a quoted "
+        "pattern such as 'parts/*.csv' joins several files, and - is standard input.",
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]

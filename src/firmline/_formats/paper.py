@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from firmline._base.errors import InputError
 from firmline._base.types import Floats, Integers
-from firmline._base.wording import class_name, figure, percent
+from firmline._base.wording import class_name, counted, figure, percent
 from firmline._formats.additive import LevelScores, Part, Slope, additive_parts, how_to_give, n_used
 from firmline._formats.limits import require_holds
 from firmline._tables.cells import MEASURED, USED
@@ -180,8 +180,8 @@ class _Writer:
         moved = rounding.moved if rounding else points.most_moved if points else 1
         if points is None or moved >= MOST_MOVED:
             raise InputError(
-                f"A table of points for {n_used(model):,} columns would be too long to use. Fit "
-                "again with --max-columns."
+                f"A table of points for {counted(n_used(model), 'column')} would be too long to "
+                "use. Fit again with --max-columns."
             )
         listings, base, most = [], self._sign * points.intercept, 0
         for name in schema.of(*USED):

@@ -51,8 +51,7 @@ def write_sheet(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
         if (n_rows := n_rows + len(frame)) > MOST_ROWS or frame.width > MOST_COLUMNS:
             raise InputError(
                 f"An Excel sheet holds {MOST_ROWS - 1:,} rows of {MOST_COLUMNS:,} columns, and "
-                "there "
-                "are more. Write .csv or .parquet instead."
+                "there are more. Write .csv or .parquet instead."
             )
     whole = pl.concat(held, how="vertical_relaxed")
     with workbook_in(stream) as book:

@@ -15,13 +15,15 @@ _INTERVALS = (
 )
 
 
-def of_fit(assessment: Assessment, context: Context) -> str:
-    model, workings = assessment.model, workings_of(assessment)
+def of_fit(assessment: Assessment, context: Context, model: FirmClassifier) -> str:
+    """`model` is the one that is saved."""
+    workings, used = workings_of(assessment), set(model.columns_used_)
+    directed = [name for name in model.monotone or {} if name in used]
     counts = zip(model.classes_.tolist(), workings.class_counts, strict=True)
     classes = listed(
         (f"{count:,} {of_class(context.target, label)}" for label, count in counts), 8, quote=False
     )
-    n_gapped, plan = sum(map(bool, assessment.gaps.values())), workings.plan
+    n_gapped, plan = sum(bool(assessment.gaps.get(name)) for name in used), workings.plan
     if plan.times is None:
         testing = f"by {assessment.n_folds}-fold cross-validation"
     else:
@@ -38,8 +40,9 @@ def of_fit(assessment: Assessment, context: Context) -> str:
         "The predictors were chosen by forward selection, afresh in each fit."
         * bool(assessment.column_choice),
         _model_text(model),
-        f"The effects of {listed(model.monotone or {}, 20)} were held to one direction."
-        * bool(model.monotone),
+        "It was fitted on a random 70% of the rows, and its error bounded on the rest."
+        * context.saves_certified,
+        f"The effects of {listed(directed, 20)} were held to one direction." * bool(directed),
         f"Missing values, in {counted(n_gapped, 'predictor')}, were given effects of their own."
         * bool(n_gapped),
         "Rows were weighted in the fit and in every measure." * plan.is_weighted,
@@ -47,7 +50,7 @@ def of_fit(assessment: Assessment, context: Context) -> str:
         + f", keeping rows of one {quoted(context.group)} together" * bool(context.group)
         + ", with all tuning repeated inside each fit.",
         _threshold_text(model),
-        _results(assessment.performance, context),
+        _results(assessment.performance, context, is_rechosen=model.sensitivity is not None),
         f"{_INTERVALS}, with variances multiplied by 1.5 where several fits share their rows.",
     ]
     return " ".join(filter(None, sentences))
@@ -91,13 +94,14 @@ def _threshold_text(model: FirmClassifier) -> str:
         return f"The threshold counts a missed positive as {model.miss_cost:g} false alarms."
     if model.sensitivity is not None:
         return (
-            f"The threshold was chosen for a sensitivity of {percent(model.sensitivity)}, from "
-            "held-out scores, and afresh in each fit."
+            f"The threshold, {percent(model.threshold_ or 0.5)} in the final model, was chosen "
+            "from "
+            f"held-out scores for a sensitivity of {percent(model.sensitivity)}."
         )
     return ""
 
 
-def _results(performance: Performance, context: Context) -> str:
+def _results(performance: Performance, context: Context, *, is_rechosen: bool = False) -> str:
     rows = measures.overall_rows(performance)
     rows += [
         (
@@ -121,8 +125,12 @@ def _results(performance: Performance, context: Context) -> str:
             f"{name.lower()} {percent(share.estimate)} ({measures.span(share)})"
             for name, share, _ in measures.detection_rows(detection, context)
         )
+        rule = (
+            "Choosing the threshold afresh in each fit"
+            if is_rechosen
+            else f"A threshold of {percent(detection.threshold)}"
+        )
         text += (
-            f" A threshold of {percent(detection.threshold)} for "
-            f"{context.named(detection.positive)} gave {listed(shares, quote=False)}."
+            f" {rule} for {context.named(detection.positive)} gave {listed(shares, quote=False)}."
         )
     return text

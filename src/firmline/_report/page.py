@@ -52,6 +52,7 @@ def fit_html(assessment: Assessment, context: Context, saved: FirmClassifier | N
         "fit.html",
         **common,
         assessment=assessment,
+        is_rechosen=estimator.sensitivity is not None,
         how=words.resampling(assessment, context),
         explanation=explanation,
         effects=effects.effect_pictures(portraits[:_MOST_PICTURED_COLUMNS]),
@@ -70,7 +71,7 @@ def fit_html(assessment: Assessment, context: Context, saved: FirmClassifier | N
         no_paper=no_paper,
         plan=workings.plan,
         cohort=workings.cohort,
-        methods=methods.of_fit(assessment, context),
+        methods=methods.of_fit(assessment, context, estimator),
     )
 
 
@@ -94,6 +95,7 @@ def evaluation_html(model: Model, evaluation: Evaluation, context: Context) -> s
             evaluation.warnings,
         ),
         evaluation=evaluation,
+        is_rechosen=False,
         how="on this table, with the model as it was saved",
         cohort=cohort_of(evaluation),
         methods=methods.of_evaluation(evaluation, context),

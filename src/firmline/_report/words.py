@@ -83,8 +83,7 @@ def guarantee(assessment: Assessment, context: Context) -> str:
     if context.saves_certified and sensitivity is not None and specificity is not None:
         text += (
             f" Its sensitivity is at least {percent_down(sensitivity)} and its specificity at "
-            "least "
-            f"{percent_down(specificity)}, each with 95% confidence."
+            f"least {percent_down(specificity)}, each with 95% confidence."
         )
     if context.saves_model and not context.saves_certified:
         text += " It does not cover the saved model, which uses every row"

@@ -119,8 +119,7 @@ def read_times(times: Any, n_rows: int, reading: Reading) -> Measured:
     if (found := read_measured(source, reading)) is None:
         raise InputError(
             f"Column {quoted(source.names[0])} must hold dates or numbers that vary, to test "
-            "forward "
-            "in time."
+            "forward in time."
         )
     return found
 
@@ -147,7 +146,9 @@ def read_parts(by: Any, n_rows: int, reading: Reading, *, as_groups: bool = Fals
     [name], found = source.names, None if as_groups else read_measured(source, reading)
     if found is not None and len(np.unique(found.values)) > _MOST_NUMBERED_PARTS:
         return _quartiles(found)
-    column, tally = tallied(source.text(name), np.ones(n_rows))
+    column, tally = tallied(
+        source.text(name), np.ones(n_rows), None if as_groups else reading.missing
+    )
     if len(tally) > _MOST_PARTS and not as_groups:
         raise InputError(
             f"Column {quoted(name)} has {len(tally):,} different values, and figures can be given "

@@ -125,9 +125,9 @@ class _Column:
 
     def bands(self, unit: float) -> Bands:
         edges = self._edges(_POINTS_PER_BAND * unit)
-        values = np.unique(
-            np.r_[self._values, edges, np.maximum(edges - 10.0**-self._decimals, self._span[0])]
-        )
+        # Unrounded, 1.7 - 0.1 would fall below an edge at 1.6, into the wrong band.
+        lasts = (edges - 10.0**-self._decimals).round(self._decimals)
+        values = np.unique(np.r_[self._values, edges, np.maximum(lasts, self._span[0])])
         heights, starts = self._curve.at(values), np.append(0, values.searchsorted(edges))
         low, high = np.minimum.reduceat(heights, starts), np.maximum.reduceat(heights, starts)
         points = np.round((low + high) / 2 / unit).astype(int)

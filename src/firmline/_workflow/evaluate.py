@@ -26,7 +26,7 @@ from firmline._tables.labels import gaps_in, index_notes, label_array, require_l
 from firmline._tables.side_columns import read_parts
 from firmline._terms.decision import Aim, Decision
 from firmline._terms.drift import Drift
-from firmline._terms.model import Model
+from firmline._terms.model import Model, TableModel
 from firmline._terms.new_rows import NewRows, beyond, drift_of, require_table_model
 from firmline._workflow.new_table import missing_for, read_rows, with_labels
 
@@ -172,6 +172,8 @@ def _evaluated(
         raise InputError(
             f"Column {quoted(context.target)} is empty, so there is nothing to compare with."
         )
+    if isinstance(model, TableModel) and model.schema.missing is not None:
+        reading = replace(reading, missing=(*model.schema.missing, *(reading.missing or ())))
     parts = None if by is None else read_parts(by, len(truth), reading)
     evaluation = evaluate_rows(model, decision, rows, truth, context.target, parts)
     unlabelled = [Note(f"Rows with no label were left out: {n_unlabelled:,}.")] * bool(n_unlabelled)

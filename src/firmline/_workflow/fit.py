@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from firmline._assessment.assessment import Assessment, workings_of
+from firmline._assessment.performance import measure
 from firmline._assessment.plan import Wishes
 from firmline._assessment.resampling import Progress
 from firmline._assessment.study import assess_table, require_every_class
@@ -16,6 +17,7 @@ from firmline._base import arguments
 from firmline._base.errors import InputError
 from firmline._base.notes import Note
 from firmline._base.wording import counted, listed, quoted
+from firmline._estimators.base import decision_of
 from firmline._estimators.firm import FirmClassifier, settings_of
 from firmline._formats.predictions import answer_columns, beside
 from firmline._report import words
@@ -96,7 +98,13 @@ def fit(
         group=None if groups is None else str(getattr(groups, "name", None) or "group"),
         by=by.column if by else None,
     )
-    saved = certificate.model if certificate and context.saves_certified else assessment.model
+    saved = assessment.model
+    if certificate and context.saves_certified:
+        # For a sensitivity, that model has chosen a threshold of its own.
+        saved, answers = certificate.model, workings_of(assessment).tested.answers
+        own = measure(answers, saved.classes_, decision_of(saved))
+        own = replace(own, has_skill=assessment.performance.has_skill)
+        assessment = replace(assessment, performance=own)
     return Fitted(saved, assessment, context, int((~is_labelled).sum()), target)
 
 

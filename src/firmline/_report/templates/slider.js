@@ -6,6 +6,8 @@
   const counts = JSON.parse(panel.dataset.counts);
   const slider = panel.querySelector("input");
   const share = (part, rest) => (part + rest ? (100 * part / (part + rest)).toFixed(1) + "%" : "–");
+  const elements = [...document.querySelectorAll("[data-shows]")];
+  const written = elements.map((element) => element.textContent);
   panel.hidden = false;
   slider.addEventListener("input", () => {
     const [found, missed, alarms, cleared] = counts[Math.round(slider.value / slider.step) - 1];
@@ -16,8 +18,10 @@
       specificity: share(cleared, alarms),
       precision: share(found, alarms),
     };
-    for (const element of document.querySelectorAll("[data-shows]")) {
-      element.textContent = shown[element.dataset.shows].toLocaleString("en");
-    }
+    // The model's own threshold may lie between two steps.
+    const isOwn = Number(slider.value) === Number(slider.defaultValue);
+    elements.forEach((element, place) => {
+      element.textContent = isOwn ? written[place] : shown[element.dataset.shows].toLocaleString("en");
+    });
   });
 })();
