@@ -1,44 +1,21 @@
-"""Whole commands on files: the wait on a small table, and growth on large ones."""
+"""How the commands' time and memory grow with a file."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.common import Settings, duration, median_seconds, print_table
-
-# What someone would write for the Titanic table with the usual tools.
-SCRIPT = """
-import sys, pandas
-from sklearn.linear_model import LogisticRegressionCV
-frame = pandas.read_csv(sys.argv[1]).drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
-X = pandas.get_dummies(frame.drop(columns="Survived"), dtype=float)
-X = X.fillna(X.median())
-LogisticRegressionCV().fit((X - X.mean()) / X.std(), frame["Survived"])
-"""
+from benchmarks.common import Settings, duration, print_table
 
 
 def run(settings: Settings) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        titanic = settings.tables and settings.tables.parent / "raw" / "titanic.csv"
-        if titanic and titanic.exists():
-            runs = {
-                "ours": partial(_python, *_fit(titanic, "Survived", folder)),
-                "peer": partial(_python, "-c", SCRIPT, titanic),
-            }
-            times = median_seconds(runs, settings.repeats)
-            print_table(
-                "titanic.csv, from the start of the process to its end",
-                ["firmline fit, with its report", "pandas and LogisticRegressionCV", "ratio"],
-                [[*map(duration, times.values()), f"{times['ours'] / times['peer']:.2f}"]],
-            )
         print_table(
             "A CSV file of 8 numbers, a category and a date: time and peak memory",
             ["rows", "file", "fit", "predict"],

@@ -235,6 +235,8 @@ def test_a_mixed_table_gives_one_model_for_any_partitions(small_pilot, n_rows, n
     frame, model = mixed_frame(n_rows, n_classes), FirmClassifier(method=method)
     if method == "mixup":  # Wild rows bend it, so it matters whether the pilot has one.
         frame = frame.drop(range(50, 56))
+    if n_rows < 200:  # Only its order gives so short a counter away, and partitions have none.
+        frame = frame.drop(columns="counter")
     pieces = [frame[:20], frame[:0], frame[20:]]
     one = fit_frame(model, dd.from_map(lambda i: pieces[i], range(3), meta=frame[:0]))
     other = fit_frame(model, dd.from_pandas(frame.sort_values("outcome"), 2, sort=False))

@@ -184,3 +184,12 @@ def test_recognising_a_group_is_not_taken_for_an_interaction():
     y = generator.integers(2, size=40)[groups]
     assert not FirmClassifier().fit(X, y).explain().is_additive
     assert assess(X, y, groups=groups).model.explain().is_additive
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_trees_get_the_rate_of_a_row_that_stands_for_most_of_the_table(seed):
+    generator = np.random.default_rng(seed)
+    X = np.vstack([generator.normal(size=(300, 2)), np.zeros((2, 2))])
+    y, weights = np.r_[X[:300].prod(axis=1) > 0, 0, 1], np.r_[np.ones(300), 2700, 300]
+    model = FirmClassifier().fit(X, y, sample_weight=weights)
+    assert model.predict_proba([[0, 0]])[0, 1] == pytest.approx(0.1, abs=0.01)

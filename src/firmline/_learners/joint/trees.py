@@ -105,6 +105,9 @@ class TreeLearner:
 
     def settings(self, task: Task, most_rounds: int) -> dict[str, Any]:
         n_rows, width = len(task.targets.labels), task.targets.width
+        # Bagging leaves out whole rows, and one may stand for many. This share of rows makes as
+        # much noise as a fifth of single observations would.
+        left_out = min(0.2 / (task.n_observations * float(np.sum(task.targets.weights**2))), 0.2)
         return {
             "objective": "binary" if width == 1 else "multiclass",
             "num_class": width,
@@ -114,7 +117,7 @@ class TreeLearner:
             "min_data_in_leaf": int(np.ceil(_LEAST_LEAF_ROWS * n_rows / task.n_observations)),
             # A tree that saw only one input could show no interaction.
             "feature_fraction": float(np.clip(2 / len(task.sight.inputs), 0.6, 1)),
-            "bagging_fraction": 0.8,
+            "bagging_fraction": round(1 - left_out, 2),
             "bagging_freq": 1,
             "lambda_l2": 2,
             "num_threads": min(free_threads(), 1 + n_rows // _ROWS_PER_THREAD),
