@@ -35,7 +35,11 @@ def run(settings: Settings) -> None:
     compileall.compile_dir(Path(firmline.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print_table("firmline fit on hard shapes", ["table", "time"], _corners(folder))
+        print_table(
+            "firmline fit on hard shapes",
+            ["table", "time", "`--no-interactions`"],
+            _corners(folder),
+        )
         if settings.tables is not None:
             data = settings.tables.parent
             print_table("Prediction", HEADER, _predictions(data, folder, settings.repeats))
@@ -139,4 +143,5 @@ def corner_tables() -> dict[str, pd.DataFrame]:
 def _corners(folder: Path) -> Iterator[list[str]]:
     for name, table in corner_tables().items():
         table.to_csv(folder / "t.csv", index=False)
-        yield [name, duration(seconds(partial(_fit, folder / "t.csv", "y", folder)))]
+        fit = partial(_fit, folder / "t.csv", "y", folder)
+        yield [name, duration(seconds(fit)), duration(seconds(partial(fit, "--no-interactions")))]
