@@ -218,4 +218,4 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
 
 
 def _n_filled(row: list[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return sum(map(bool, map(str.strip, row)))
