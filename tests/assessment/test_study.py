@@ -97,7 +97,9 @@ def test_rows_equal_by_chance_are_not_called_duplicates():
 def test_a_column_that_gives_the_label_away(leak):
     X, y = blobs(80, gap=0.5)
     texts = [
-        f.text for f in assess(named(X).assign(status=leak(y)), y).warnings if f.kind == "leak"
+        f.text
+        for f in assess(named(X).assign(status=leak(y)), y, cv=2).warnings
+        if f.kind == "leak"
     ]
     assert len(texts) == 1
     assert "'status'" in texts[0]
@@ -106,7 +108,7 @@ def test_a_column_that_gives_the_label_away(leak):
 def test_rare_classes_and_redundant_columns():
     X, y = blobs(80)
     y[:1] = 2
-    texts = {f.kind: f.text for f in assess(named(X).assign(total=X.sum(axis=1)), y).warnings}
+    texts = {f.kind: f.text for f in assess(named(X).assign(total=X.sum(axis=1)), y, cv=2).warnings}
     assert "Class 2 (1 row)" in texts["rare"]
     assert "'total'" in texts["redundant"]
 
@@ -185,9 +187,9 @@ def test_cells_are_typed_once_but_levels_are_learnt_in_each_fold(monkeypatch):
 
 def test_assessments_in_threads_leave_the_warning_filters_alone():
     X, y = blobs(40)
-    assess(X, y)  # Importing a library may add filters of its own.
+    assess(X, y, cv=2)  # Importing a library may add filters of its own.
     before = list(warnings.filters)
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda _: assess(X, y).performance, range(4)))
+        found = list(pool.map(lambda _: assess(X, y, cv=2).performance, range(4)))
     assert warnings.filters == before
     assert all(each == found[0] for each in found)

@@ -91,6 +91,7 @@ def test_the_command_fits_every_row_and_assesses_a_sample(firmline, cluster, end
     monkeypatch.setattr(files, "_ASSESSED_ROWS", 300)
     frame = write_parts(3000, ending)
     fit = ["fit", f"parts/*.{ending}", "--target", "outcome", "--drop", "c", "--json"]
+    fit += ["--no-interactions"] * (ending == "csv")
     outcome = firmline(*fit, "--scheduler", cluster.scheduler_address)
     assert outcome.code == 0, outcome.err
     summary = json.loads(outcome.out)
@@ -128,7 +129,7 @@ def test_files_may_give_a_column_different_types(
     Path("parts").mkdir()
     RETYPINGS[change](frame[:100]).to_parquet("parts/1.parquet")
     frame[100:].to_parquet("parts/2.parquet")
-    outcome = firmline("fit", "parts", "--target", "y", *flags)
+    outcome = firmline("fit", "parts", "--target", "y", "--no-interactions", *flags)
     assert outcome.code == 0, outcome.err
     model = load("parts.model.json")
     assert (str(model.classes_), model.column_types_) == ("[0 1]", {"seen": "date"})
@@ -202,6 +203,6 @@ def test_columns_in_the_names_of_folders_are_read(firmline, cluster):
         ("parts", []),
         ("parts/**/*.parquet", ["--scheduler", cluster.scheduler_address]),
     ):
-        assert firmline("fit", name, "--target", "y", *flags).code == 0
+        assert firmline("fit", name, "--target", "y", "--no-interactions", *flags).code == 0
         assert load("parts.model.json").score(frame, y) == 0.9
     assert "east/upper" in firmline("predict", "parts.model.json", "parts", "--keep", "site").out

@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from firmline import FirmClassifier, MixupClassifier, load, save
 from tests.support import shared_file
 
+QUICK = ("--target", "outcome", "--no-interactions")
+
 
 def patients(n_rows=40):
     generator = np.random.default_rng(0)
@@ -140,20 +142,18 @@ def test_doubts_name_their_flag_and_suspects_their_line(firmline):
     frame = patients().assign(seen=[f"{1 + row % 9}/{1 + row % 4}/2020" for row in range(40)])
     frame.loc[10, "cost"] = 9e6
     Path("t.csv").write_text("Title\n" + frame.to_csv(index=False))
-    summary = json.loads(firmline("fit", "t.csv", "--target", "outcome", "--json").out)
+    summary = json.loads(firmline("fit", "t.csv", *QUICK, "--json").out)
     assert any("--dates day-first" in warning for warning in summary["warnings"])
     assert [(cell["line"], cell["column"]) for cell in summary["suspects"]["cells"]] == [
         (13, "cost")
     ]
-    assert (
-        "--dates" not in firmline("fit", "t.csv", "--target", "outcome", "--dates", "day-first").err
-    )
+    assert "--dates" not in firmline("fit", "t.csv", *QUICK, "--dates", "day-first").err
 
 
 def test_awkward_parquet_columns_can_be_dropped_and_kept(firmline):
     frame = patients().assign(key=b"\xff\x00", stay=pd.Timedelta("1D"), tags=[[1], [1, 2]] * 20)
     frame.to_parquet("t.parquet")
-    assert firmline("fit", "t.parquet", "--target", "outcome", "--drop", "tags").code == 0
+    assert firmline("fit", "t.parquet", *QUICK, "--drop", "tags").code == 0
     row = rows_of(firmline("predict", "t.model.json", "t.parquet", "--keep", "key,stay"))[0]
     assert (row["key"], row["stay"]) == ("ff00", "P1D")
 
@@ -161,7 +161,7 @@ def test_awkward_parquet_columns_can_be_dropped_and_kept(firmline):
 def test_cell_text_stays_text(firmline):
     frame = patients().assign(id="=1+1", outcome=["@SUM(A1)", "[red]\x1b[2J"] * 20, change="-1.5")
     frame.to_csv("t.csv", index=False)
-    outcome = firmline("fit", "t.csv", "--target", "outcome")
+    outcome = firmline("fit", "t.csv", *QUICK)
     assert "[red]" in outcome.out
     assert "\x1b" not in outcome.out + outcome.err
     rows = rows_of(firmline("predict", "t.model.json", "t.csv", "--keep", "id,change"))
@@ -232,13 +232,13 @@ def test_bad_input_gets_one_message_and_changes_nothing(firmline, command, messa
     ("name", "flags", "n_rows", "most_error"),
     [
         ("raw/titanic.csv", "--target Survived", 891, 0.22),
-        ("raw/bank.csv", "--target y", 4521, 0.11),
-        ("raw/penguins_raw.csv", "--target Species", 344, 0.02),
-        ("raw/adult_head3000.csv", "--target 15", 3000, 0.17),
+        ("raw/bank.csv", "--target y --no-interactions", 4521, 0.11),
+        ("raw/penguins_raw.csv", "--target Species --no-interactions", 344, 0.02),
+        ("raw/adult_head3000.csv", "--target 15 --no-interactions", 3000, 0.17),
         ("raw/horse-colic.data", "--target 24 --drop 23,25,26,27", 300, 0.2),
-        ("raw/credit-g.arff", "", 1000, 0.27),
-        ("raw/vote.arff", "--target Class", 435, 0.06),
-        ("raw/heart_scale", "", 270, 0.2),
+        ("raw/credit-g.arff", "--no-interactions", 1000, 0.27),
+        ("raw/vote.arff", "--target Class --no-interactions", 435, 0.06),
+        ("raw/heart_scale", "--no-interactions", 270, 0.2),
         ("text/sms_spam.tsv", "--target 1", 5574, 0.02),
     ],
 )

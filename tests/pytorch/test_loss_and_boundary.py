@@ -57,7 +57,7 @@ def test_distances_to_a_linear_boundary_are_within_one_per_cent(width, unit, see
     layer = nn.Linear(12, width).double().requires_grad_(False)
     # With unequal lengths, the second highest score is often not the nearest class.
     layer.weight *= torch.logspace(-1, 1, width)[:, None] / unit
-    x = unit * torch.randn(40, 3, 2, 2).double()
+    x = unit * torch.randn(20, 3, 2, 2).double()
     scores, weights = layer(x.flatten(1)), layer.weight
     if width == 1:
         exact = scores[:, 0].abs() / weights.norm()

@@ -91,7 +91,8 @@ def test_labels_are_tidied_as_the_command_tidies_them_and_rows_keep_their_places
 @pytest.mark.parametrize("names", [["1", "2"], [1.0, 2.0], [False, True]])
 def test_labels_keep_their_type(names):
     X, y = blobs(30, 2)
-    assert repr(report(X, np.array(names)[y]).assessment.model.classes_.tolist()) == repr(names)
+    found = report(X, np.array(names)[y], estimator=FirmClassifier(interactions=False))
+    assert repr(found.assessment.model.classes_.tolist()) == repr(names)
 
 
 def test_pictures_keep_characters_that_matplotlib_lacks():

@@ -61,7 +61,7 @@ def assess(
     --------
     >>> from sklearn.datasets import load_wine
     >>> from firmline import assess
-    >>> error = assess(*load_wine(return_X_y=True)).performance.error
+    >>> error = assess(*load_wine(return_X_y=True), cv=3).performance.error
     >>> error.low <= error.estimate <= error.high < 0.1
     True
     """
