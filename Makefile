@@ -2,16 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test benchmark check-install
+.PHONY: demo test lint pytest benchmark check-install
 
 demo: .venv/has-firmline
 	$(BIN)/firmline demo
 
+# Side by side, since mypy alone would leave the other cores idle.
 test: .venv/has-dev
+	$(MAKE) --no-print-directory -j 2 lint pytest
+
+lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+pytest: .venv/has-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # For example: make benchmark ARGS="speed --tables FOLDER"

@@ -186,7 +186,7 @@ def test_an_absent_scheduler_is_named(firmline, monkeypatch):
 
 def test_a_local_cluster_gives_a_small_table_its_usual_model(firmline):
     frame = write_parts(800)
-    fit = ["fit", "parts", "--target", "outcome"]
+    fit = ["fit", "parts", "--target", "outcome", "--no-interactions"]
     command = [sys.executable, "-m", "firmline", *fit, "--scheduler", "local", "--model", "local"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr

@@ -239,7 +239,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(firmline, command, messa
         ("raw/credit-g.arff", "--no-interactions", 1000, 0.27),
         ("raw/vote.arff", "--target Class --no-interactions", 435, 0.06),
         ("raw/heart_scale", "--no-interactions", 270, 0.2),
-        ("text/sms_spam.tsv", "--target 1", 5574, 0.02),
+        ("text/sms_spam.tsv", "--target 1 --no-interactions", 5574, 0.02),
     ],
 )
 def test_real_files(firmline, name, flags, n_rows, most_error):

@@ -176,17 +176,17 @@ def test_rows_with_many_copies_do_not_skew_the_pilot(model, n_classes, monkeypat
         assert_same_line(found, clone(model).fit(distinct[:, :-1], distinct[:, -1], counts))
 
 
-@pytest.mark.parametrize("pilot_rows", [1000, 20_000])
-def test_sampled_pairs_give_heavy_rows_their_due(pilot_rows, monkeypatch):
+def test_sampled_pairs_give_heavy_rows_their_due(monkeypatch):
     X, y = mostly_idle(12_000, 3)
-    monkeypatch.setattr(rows, "_PILOT_ROWS", pilot_rows)
-    found = clone(RAW).fit(*chunked([5000, 7000], X, y))
-    assert found.pairs_ == "sampled"
-    assert_same_line(found, clone(RAW).fit(X, y))
-    monkeypatch.setattr(rows, "_PILOT_ROWS", 20_000)
-    monkeypatch.setattr(choice, "MOST_ALL_PAIRS_ROWS", 20_000)
-    exact = clone(RAW).set_params(tol=0.01).fit(X, y)
-    assert np.abs(found.predict_proba(X) - exact.predict_proba(X)).mean() < 0.007
+    with monkeypatch.context() as patch:
+        patch.setattr(choice, "MOST_ALL_PAIRS_ROWS", 20_000)
+        exact = clone(RAW).set_params(tol=0.01).fit(X, y)
+    for pilot_rows in (1000, 20_000):
+        monkeypatch.setattr(rows, "_PILOT_ROWS", pilot_rows)
+        found = clone(RAW).fit(*chunked([5000, 7000], X, y))
+        assert found.pairs_ == "sampled"
+        assert_same_line(found, clone(RAW).fit(X, y))
+        assert np.abs(found.predict_proba(X) - exact.predict_proba(X)).mean() < 0.007
 
 
 def test_wide_sparse_chunks():

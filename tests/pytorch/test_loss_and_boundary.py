@@ -57,7 +57,7 @@ def test_distances_to_a_linear_boundary_are_within_one_per_cent(width, unit, see
     layer = nn.Linear(12, width).double().requires_grad_(False)
     # With unequal lengths, the second highest score is often not the nearest class.
     layer.weight *= torch.logspace(-1, 1, width)[:, None] / unit
-    x = unit * torch.randn(20, 3, 2, 2).double()
+    x = unit * torch.randn(40, 3, 2, 2).double()
     scores, weights = layer(x.flatten(1)), layer.weight
     if width == 1:
         exact = scores[:, 0].abs() / weights.norm()
@@ -65,7 +65,12 @@ def test_distances_to_a_linear_boundary_are_within_one_per_cent(width, unit, see
         top, predicted = scores.max(dim=1)
         distances = (top[:, None] - scores) / (weights[predicted, None] - weights).norm(dim=2)
         exact = distances.nan_to_num(math.inf).amin(dim=1)
-    ratios = boundary_distance(nn.Sequential(nn.Flatten(), layer), x, batch_size=16) / exact
+    ratios = (
+        boundary_distance(
+            nn.Sequential(nn.Flatten(), layer), x, batch_size=16 if width < 12 else 40
+        )
+        / exact
+    )
     assert 1 - 1e-9 <= ratios.min() <= ratios.max() < 1.01
 
 
