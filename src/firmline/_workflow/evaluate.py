@@ -173,7 +173,7 @@ def _evaluated(
             f"Column {quoted(context.target)} is empty, so there is nothing to compare with."
         )
     if isinstance(model, TableModel) and model.schema.missing is not None:
-        reading = replace(reading, missing=(*model.schema.missing, *(reading.missing or ())))
+        reading = replace(reading, missing=missing_for(model, reading))
     parts = None if by is None else read_parts(by, len(truth), reading)
     evaluation = evaluate_rows(model, decision, rows, truth, context.target, parts)
     unlabelled = [Note(f"Rows with no label were left out: {n_unlabelled:,}.")] * bool(n_unlabelled)
