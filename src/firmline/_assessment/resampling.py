@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from firmline._assessment.answers import Answers
 from firmline._assessment.splits import Split
 from firmline._assessment.subjects import Answered, Subject
-from firmline._base.threads import map_tasks, row_threads
+from firmline._base.processes import Job, run_jobs, stop_helpers
 from firmline._base.types import Floats, Integers
 
 # Called with the number of steps done and the number in all.
@@ -78,18 +78,18 @@ class Steps:
         self._progress = progress or (lambda done, total: None)
         self._lock, self._done, self._total = threading.Lock(), 0, 1
 
-    def run(self, jobs: Sequence[Callable[[], Any]], *, side_by_side: bool) -> list[Any]:
-        def counted(job: Callable[[], Any]) -> Any:
-            result = job()
-            self.advance()
-            return result
-
-        self._total += len(jobs)
+    def run(self, own: Job, portable: Sequence[Job], *, side_by_side: bool) -> list[Any]:
+        """As `run_jobs`, or else one job after another."""
+        self._total += 1 + len(portable)
         self._progress(self._done, self._total)
-        if not side_by_side:
-            return [counted(job) for job in jobs]
-        with row_threads():
-            return map_tasks(counted, jobs)
+        if side_by_side:
+            return run_jobs(own, portable, self.advance)
+        stop_helpers()  # The table needs their memory.
+        results = []
+        for job in (own, *portable):
+            results.append(job())
+            self.advance()
+        return results
 
     def advance(self) -> None:
         with self._lock:

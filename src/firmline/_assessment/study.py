@@ -1,6 +1,5 @@
 """Fit a model, and say how good it is and what is wrong with its table."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from firmline._assessment import cautions, findings
 from firmline._assessment.assessment import Assessment, Workings, workings_of
-from firmline._assessment.bootstrap import bootstrap
+from firmline._assessment.bootstrap import Bootstrap, bootstrap
 from firmline._assessment.certificate import Certificate
 from firmline._assessment.certify import certify_holdout, random_order
 from firmline._assessment.cohort import describe_cohort
@@ -29,10 +28,11 @@ from firmline._assessment.subjects import Answered, OtherSubject, Subject, Table
 from firmline._assessment.suspects import find_suspects
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, Topic, without
+from firmline._base.processes import Job
 from firmline._base.threads import row_threads
 from firmline._estimators.base import decision_of
 from firmline._estimators.firm import FirmClassifier, holding, settings_of
-from firmline._learners.table_fit import fit_table
+from firmline._learners.table_fit import TableFit, fit_table
 from firmline._matrices.entries import column_of
 from firmline._tables.cells import MEASURED, USED
 from firmline._tables.prepared import PreparedTable
@@ -77,14 +77,18 @@ def assess_table(
     plan = plan_for(subject, wishes, settings.reading, X, y)
     if plan.groups is not None:
         subject.table = table = replace(table, groups=plan.groups)
-    fits = _run_fits(subject, table, plan, partial(fit_table, table, settings), steps)
-    fit = fits.whole
+
+    def fit_and_resample() -> tuple[TableFit, Bootstrap]:
+        fit = fit_table(table, settings)
+        return fit, bootstrap(fit, plan.together)
+
+    fits = _run_fits(subject, table, plan, fit_and_resample, steps)
+    fit, resampled = fits.whole
     model = holding(estimator, fit.model)
     decision, importance = decision_of(model), list(model.explain().importance)
     found = _assessed(
         subject, table, plan, fits, model, decision, importance, fit.model.account.far_rows
     )
-    resampled, workings = bootstrap(fit, plan.together), workings_of(found)
     is_unaimed = estimator.positive is None
     assessment = replace(
         found,
@@ -109,7 +113,7 @@ def assess_table(
             settings.max_columns or 0,
         ),
         _workings=replace(
-            workings,
+            workings_of(found),
             portraits=portraits(fit, resampled),
             pair=strongest_pair(fit),
             cohort=describe_cohort(fit.model, table.rows.X, subject.truth),
@@ -139,25 +143,19 @@ def _run_fits(
     subject: Subject,
     table: PreparedTable | None,
     plan: Plan,
-    fit_whole: Callable[[], Any],
+    fit_whole: Job,
     steps: Steps,
 ) -> _Fits:
-    def certify() -> Certificate | None:
-        return (
-            certify_holdout(subject, random_order(subject, plan.groups))
-            if plan.can_certify
-            else None
-        )
-
     is_shuffled = plan.validation == "random" and subject.has_probabilities
     dates = _date_columns(table) if table is not None and is_shuffled else []
     later = [forward_splits(times, None, _LATER_ROWS_START)[0] for times in dates]
-    jobs: list[Callable[[], Any]] = [
-        fit_whole,
+    jobs: list[Job] = [
+        partial(_certificate, subject, plan),
         *(partial(answer, subject, split) for split in plan.splits + later),
-        certify,
     ]
-    whole, *answered, certificate = steps.run(jobs, side_by_side=subject.fits_side_by_side)
+    whole, certificate, *answered = steps.run(
+        fit_whole, jobs, side_by_side=subject.fits_side_by_side
+    )
     n_folds = len(plan.splits)
     return _Fits(
         whole,
@@ -169,6 +167,12 @@ def _run_fits(
             for times, split, own in zip(dates, later, answered[n_folds:], strict=True)
         ],
     )
+
+
+def _certificate(subject: Subject, plan: Plan) -> Certificate | None:
+    if not plan.can_certify:
+        return None
+    return certify_holdout(subject, random_order(subject, plan.groups))
 
 
 def _date_columns(table: PreparedTable) -> list[Measured]:

@@ -24,9 +24,17 @@ Result = TypeVar("Result")
 _FEWEST_BLOCKS_TO_SHARE = 4
 
 
-@cache
-def _blas() -> ThreadpoolController:
+def _loaded_blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+# Looking for the libraries takes milliseconds. By the first fit, all of ours are loaded.
+_blas = cache(_loaded_blas)
+
+
+def allowed_threads(blas: ThreadpoolController | None = None) -> int:
+    found = _loaded_blas() if blas is None else blas
+    return min((entry["num_threads"] for entry in found.info()), default=1)
 
 
 class _Workers:
@@ -42,7 +50,7 @@ class _Workers:
     def acquire(self) -> None:
         with self._lock:
             if self._users == 0:
-                self.count = min((entry["num_threads"] for entry in _blas().info()), default=1)
+                self.count = allowed_threads(_blas())
                 self._cleanup.enter_context(_blas().limit(limits=1))
                 if self.count > 1:
                     self.pool = self._cleanup.enter_context(ThreadPoolExecutor(self.count - 1))
@@ -108,9 +116,11 @@ def free_threads() -> int:
     return _workers.count if _abandoned.get() is None else 1
 
 
-def map_tasks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_tasks(
+    work: Callable[[Item], Result], items: Sequence[Item], most_at_once: int | None = None
+) -> list[Result]:
     """Apply `work` to each item, side by side. Whatever a task does, it does on its own thread."""
-    pool, count = _workers.pool, min(free_threads(), len(items))
+    pool, count = _workers.pool, min(free_threads(), len(items), most_at_once or len(items))
     if pool is None or count < 2:
         return [work(item) for item in items]
     waiting, results, abandoned = deque(enumerate(items)), dict[int, Result](), threading.Event()

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import traceback
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -197,7 +198,7 @@ def fit(
     missing: Missing = None,
 ) -> None:
     """Fit a model to a table, save it, and write a report on it."""
-    from firmline._cli.fit import run_fit
+    from firmline._base.processes import helper_processes
 
     options = FitOptions(
         target=target,
@@ -223,9 +224,11 @@ def fit(
         scheduler=scheduler,
         as_json=as_json,
     )
-    run_fit(
-        FileOptions(table, sheet, separator, encoding, header, decimal, dates, missing), options
-    )
+    file = FileOptions(table, sheet, separator, encoding, header, decimal, dates, missing)
+    with nullcontext() if scheduler else helper_processes("firmline._assessment.study"):
+        from firmline._cli.fit import run_fit
+
+        run_fit(file, options)
 
 
 @app.command()

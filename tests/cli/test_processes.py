@@ -1,0 +1,105 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+from firmline._base.processes import helper_processes, run_jobs
+
+pytestmark = pytest.mark.skipif(joblib.cpu_count() < 2, reason="Helpers need a second core.")
+
+
+def beside_a_helper(job):
+    """Our own job outlasts the other, which therefore cannot be left to us for want of a helper."""
+    is_done = threading.Event()
+    with threadpool_limits(2), helper_processes("os"):
+        results = run_jobs(partial(is_done.wait, 2), [job], is_done.set)
+    assert multiprocessing.active_children() == []
+    return results[1]
+
+
+def pid_unless_in_a_helper():
+    if multiprocessing.parent_process():
+        os.kill(os.getpid(), signal.SIGKILL)
+    return os.getpid()
+
+
+def test_a_job_runs_in_another_process():
+    assert beside_a_helper(os.getpid) != os.getpid()
+
+
+def test_the_job_of_a_killed_helper_is_done_here():
+    assert beside_a_helper(pid_unless_in_a_helper) == os.getpid()
+
+
+def test_a_job_that_fails_raises_its_error_here_and_prints_nothing(capfd):
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        beside_a_helper(partial(os.stat, "nowhere"))
+    assert (capfd.readouterr().err, multiprocessing.active_children()) == ("", [])
+
+
+def test_one_thread_means_no_helper():
+    with threadpool_limits(1), helper_processes("os"):
+        assert multiprocessing.active_children() == []
+
+
+def write_visits(n_rows):
+    generator = np.random.default_rng(0)
+    dose, age = generator.standard_normal((2, n_rows)).round(2)
+    words = generator.choice(["mild", "cough", "fever", "rash", "tired", "well"], (n_rows, 6))
+    pd.DataFrame(
+        {
+            "patient": np.arange(n_rows) // 2,
+            "dose": dose,
+            "age": age,
+            "site": generator.choice(["east", "west", None], n_rows),
+            "seen": np.datetime64("2020-01-01") + generator.integers(900, size=n_rows),
+            "note": [" ".join(row) for row in words],
+            "ill": 3 * dose * age + generator.logistic(size=n_rows) > 0,
+        }
+    ).to_csv("visits.csv", index=False)
+
+
+def test_helpers_change_no_byte_of_what_fit_writes(firmline):
+    def written(n_threads):
+        with threadpool_limits(n_threads):
+            outcome = firmline("fit", "visits.csv", *flags.split())
+        assert outcome.code == 0, outcome.err
+        names = ("visits.model.json", "visits.report.html", "held.csv")
+        return [outcome.out, *(Path(name).read_text() for name in names)]
+
+    write_visits(200)
+    flags = "--target ill --group patient --by site --certified --held-out held.csv --json"
+    flags += " --no-interactions --type note=text"
+    assert written(2) == written(1)
+
+
+def test_ctrl_c_stops_the_helpers_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_visits(3000)
+    command = subprocess.Popen(
+        [sys.executable, "-m", "firmline", "fit", "visits.csv", "--target", "ill"],
+        env=os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"},
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background jobs ignore Ctrl-C, and would hand that down.
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
+    )
+    with command:
+        while not (line := command.stderr.readline()).startswith("Fitting"):
+            assert line, "The command ended before it told of any progress."
+        os.killpg(command.pid, signal.SIGINT)
+        # This returns only when the helpers, which share the pipe, have gone too.
+        complaints = command.communicate(timeout=60)[1]
+    assert (command.returncode, "Traceback" in complaints) == (130, False)
+    assert [path.name for path in tmp_path.iterdir()] == ["visits.csv"]
