@@ -1,16 +1,19 @@
 """How the commands' time and memory grow with a file."""
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 
 from benchmarks.common import Settings, duration, print_table
+
+_SAMPLE_SECONDS = 0.05
 
 
 def run(settings: Settings) -> None:
@@ -29,14 +32,15 @@ def _fit(table: Path, target: str, folder: Path) -> list[object]:
 
 
 def _python(*arguments: object) -> str:
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=quiet, stderr=quiet
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    start, quiet, peak = time.perf_counter(), subprocess.DEVNULL, 0
+    command = psutil.Popen([sys.executable, *map(str, arguments)], stdout=quiet, stderr=quiet)
+    while command.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in [command, *command.children()]))
+        time.sleep(_SAMPLE_SECONDS)
+    if command.returncode:
         raise RuntimeError(f"{arguments} failed")
-    return f"{duration(time.perf_counter() - start)}, {usage.ru_maxrss / 2**20:.2f} GiB"
+    return f"{duration(time.perf_counter() - start)}, {peak / 2**30:.2f} GiB"
 
 
 def _large(n_rows: int, folder: Path) -> list[str]:
