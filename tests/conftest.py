@@ -21,6 +21,7 @@ class Outcome:
 def firmline(tmp_path, monkeypatch, capfd):
     """Runs a command in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONSAFEPATH", "")  # So that the command's own setting is undone.
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["firmline", *map(str, arguments)])

@@ -52,6 +52,14 @@ def test_one_thread_means_no_helper():
         assert multiprocessing.active_children() == []
 
 
+def test_jobs_are_done_here_if_no_process_can_start(monkeypatch):
+    def refuse(process):
+        raise BlockingIOError
+
+    monkeypatch.setattr(multiprocessing.get_context("spawn").Process, "start", refuse)
+    assert beside_a_helper(os.getpid) == os.getpid()
+
+
 def write_visits(n_rows):
     generator = np.random.default_rng(0)
     dose, age = generator.standard_normal((2, n_rows)).round(2)
@@ -81,6 +89,14 @@ def test_helpers_change_no_byte_of_what_fit_writes(firmline):
     flags = "--target ill --group patient --by site --certified --held-out held.csv --json"
     flags += " --no-interactions --type note=text"
     assert written(2) == written(1)
+
+
+def test_helpers_run_no_script_from_the_users_folder(firmline):
+    write_visits(60)
+    Path("signal.py").write_text("open('ran', 'w').close()")
+    with threadpool_limits(2):
+        outcome = firmline("fit", "visits.csv", "--target", "ill", "--no-interactions")
+    assert (outcome.code, Path("ran").exists()) == (0, False)
 
 
 def test_ctrl_c_stops_the_helpers_too(tmp_path, monkeypatch):

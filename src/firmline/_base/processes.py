@@ -73,7 +73,8 @@ def helper_processes(module: str) -> Iterator[None]:
             # Ctrl-C reaches every process of a terminal. They inherit this, and we stop them.
             handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
             try:
-                _helpers.extend(_Helper(module) for _ in range(count))
+                with suppress(OSError):  # The system may allow no more processes.
+                    _helpers.extend(_Helper(module) for _ in range(count))
             finally:
                 signal.signal(signal.SIGINT, handler)
         yield

@@ -373,6 +373,8 @@ def main() -> None:
     # over and once more at exit, would take a fifth of a short run.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Else the processes that we start would take a signal.py in the user's folder for Python's.
+    os.environ["PYTHONSAFEPATH"] = "1"
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
