@@ -156,3 +156,19 @@ def test_the_default_bound_on_spambase():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         certify(*blobs(n_classes=3), **arguments)
+
+
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+@pytest.mark.parametrize("seed", [0, 42])
+def test_the_split_does_not_undo_a_shuffle_with_the_same_seed(generator, seed):
+    keys = generator(seed).permutation(400)
+    certificate = certify(keys[:, None], keys % 2, estimator=Spy(), random_state=seed)
+    unseen = [key for key in keys if key not in certificate.model.seen_]
+    assert stats.kstest(unseen, stats.uniform(0, 400).cdf).pvalue > 0.001
+
+
+def test_a_table_sorted_by_class_and_then_shuffled_gets_a_true_bound():
+    noise = np.random.default_rng(1).standard_normal(400)
+    table = pd.DataFrame({"x": noise, "y": np.arange(400) >= 320}).sample(frac=1, random_state=0)
+    # On noise, no model errs less than the rare class's share.
+    assert certify(table[["x"]], table["y"], estimator=LogisticRegression()).error_bound >= 0.2

@@ -52,7 +52,7 @@ def test_a_read_only_file_is_not_replaced(tmp_path):
 
 
 def test_patterns_are_not_expanded_on_windows():
-    with mock.patch.object(app, "app") as command:
+    with mock.patch.object(app, "app") as command, mock.patch.dict("os.environ"):
         app.main()
     assert command.call_args.kwargs["windows_expand_args"] is False
 

@@ -14,6 +14,7 @@ from firmline._assessment.subjects import Subject, subject_for
 from firmline._base.arguments import require_in_memory
 from firmline._base.errors import InputError
 from firmline._base.notes import Note, warn_of
+from firmline._base.randomness import independent_generator
 from firmline._base.types import Flags, Integers
 from firmline._base.wording import percent
 from firmline._estimators.firm import FirmClassifier
@@ -135,10 +136,9 @@ def random_order(subject: Subject, groups: Integers | None, random_state: Any = 
         copies = copies if _copied_share(copies) > _MANY_COPIES else None
     if groups.max() == 0:
         raise InputError("All the rows are in one group, and a certificate needs at least two.")
+    generator = independent_generator(int(check_random_state(random_state).randint(2**31 - 1)))
     # The split must not look at the labels, so it is not stratified.
-    return RandomOrder(
-        check_random_state(random_state).permutation(groups.max() + 1)[groups], copies
-    )
+    return RandomOrder(generator.permutation(groups.max() + 1)[groups], copies)
 
 
 def certify_holdout(

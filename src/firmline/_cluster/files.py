@@ -12,6 +12,7 @@ import polars as pl
 from dask.delayed import delayed
 
 from firmline._base.errors import InputError, errors_in
+from firmline._base.randomness import independent_generator
 from firmline._base.wording import counted, quoted
 from firmline._cluster.chunks import Chunk
 from firmline._cluster.dask_parts import DaskParts
@@ -174,7 +175,7 @@ def _chance(label_counts: pl.Series) -> float:
 def _draw(chance: float, part: tuple[_Read, dict[int, int]]) -> Table:
     """Each row with that chance, numbered through all the files."""
     (piece, table), starts = part
-    rows = np.flatnonzero(np.random.RandomState(piece.number).rand(len(table.lines)) < chance)
+    rows = np.flatnonzero(independent_generator(piece.number).rand(len(table.lines)) < chance)
     notes = [f"{piece.name}: {note}" for note in table.notes]
     return replace(
         table.take(rows), lines=starts[piece.number] + rows, line_word="row", notes=notes
