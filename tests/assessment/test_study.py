@@ -13,6 +13,8 @@ from firmline._assessment.splits import dealt_splits
 from firmline._tables import prepared, schema
 from tests.support import blobs
 
+CURVES_ALONE = FirmClassifier(interactions=False)  # Quicker, where the model is not the subject.
+
 
 def kinds(assessment):
     return {finding.kind for finding in assessment.warnings}
@@ -24,7 +26,8 @@ def named(X):
 
 def test_the_measures_match_scikit_learn():
     X, y = blobs(200, gap=0.8)
-    assessment = assess(X, y, estimator=FirmClassifier(positive=0, threshold=0.3))
+    estimator = FirmClassifier(interactions=False, positive=0, threshold=0.3)
+    assessment = assess(X, y, estimator=estimator)
     performance, chances = assessment.performance, assessment.probabilities
     predicted = np.where(chances[:, 0] >= 0.3, 0, 1)
     detection = performance.detection
@@ -82,7 +85,8 @@ def test_duplicates_are_reported_and_kept_together():
 
 def test_rows_equal_by_chance_are_not_called_duplicates():
     X, y = blobs(300, 3, gap=2)
-    assert not kinds(assess(X > 0, y)) & {"duplicates", "contradictions"}
+    assessment = assess(X > 0, y, estimator=CURVES_ALONE)
+    assert not kinds(assessment) & {"duplicates", "contradictions"}
 
 
 @pytest.mark.parametrize(
@@ -181,7 +185,7 @@ def test_cells_are_typed_once_but_levels_are_learnt_in_each_fold(monkeypatch):
         schema, "learn_levels", lambda *a: level_rows.append(len(a[1])) or learn(*a)
     )
     X, y = blobs(100)
-    assess(named(X).assign(site=np.where(X[:, 0] > 0, "east", "west")), y)
+    assess(named(X).assign(site=np.where(X[:, 0] > 0, "east", "west")), y, estimator=CURVES_ALONE)
     assert (len(typings), sorted(level_rows)) == (1, [70, *[90] * 10, 100])
 
 

@@ -149,10 +149,8 @@ def test_a_rare_class_enlarges_the_sample(firmline, cluster, monkeypatch):
     monkeypatch.setattr(files, "_ASSESSED_ROWS", 50)
     X = blobs(2000, 2)[0]
     pd.DataFrame({"x": X[:, 0], "y": X[:, 0] > np.quantile(X[:, 0], 0.9)}).to_parquet("t.parquet")
-    address = cluster.scheduler_address
-    summary = json.loads(
-        firmline("fit", "t.parquet", "--target", "y", "--json", "--scheduler", address).out
-    )
+    flags = ["--no-interactions", "--json", "--scheduler", cluster.scheduler_address]
+    summary = json.loads(firmline("fit", "t.parquet", "--target", "y", *flags).out)
     assert json.dumps(summary["classes"]) == "[false, true]"
     assert 80 < sum(summary["confusion"][1]) < 120
 

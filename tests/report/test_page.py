@@ -36,7 +36,8 @@ def test_the_report_works_offline_at_any_width_and_runs_no_cell(firmline, browse
     site = np.where(X[:, 1] > np.median(X[:, 1]), MARKUP, "x" * 200)
     frame = pd.DataFrame({MARKUP: X[:, 0], "long" * 40: X[:, 1], "site": site, "y": labels})
     frame.assign(seen=pd.date_range("2020-01-01", periods=84)).to_csv("t.csv", index=False)
-    assert firmline("fit", "t.csv", "--target", "y").code == 0
+    flags = ["--no-interactions"] * (n_classes > 2)
+    assert firmline("fit", "t.csv", "--target", "y", *flags).code == 0
 
     page, requests, complaints = browser.new_page(), [], []
     page.on("request", lambda request: requests.append(request.url))
