@@ -9,6 +9,7 @@ from sklearn import metrics
 
 from firmline import FirmClassifier, assess, certify
 from firmline._assessment.answers import wilson_interval
+from firmline._assessment.assessment import workings_of
 from firmline._assessment.splits import dealt_splits
 from firmline._tables import prepared, schema
 from tests.support import blobs
@@ -197,3 +198,17 @@ def test_assessments_in_threads_leave_the_warning_filters_alone():
         found = list(pool.map(lambda _: assess(X, y, cv=2).performance, range(4)))
     assert warnings.filters == before
     assert all(each == found[0] for each in found)
+
+
+def test_the_pictured_pair_keeps_its_levels_in_their_own_order():
+    generator = np.random.default_rng(0)
+    band = generator.choice(4, 400, p=[0.15, 0.4, 0.2, 0.25])
+    is_belted = generator.random(400) < 0.5
+    speeds = ["1-9", "10-24", "25-39", "40-54"]
+    frame = pd.DataFrame(
+        {"speed": np.array(speeds)[band], "belt": np.where(is_belted, "on", "off")}
+    )
+    pair = workings_of(assess(frame, (band >= 2) ^ is_belted, cv=2)).pair
+    assert pair.across_values.tolist() == speeds
+    is_likely = pair.scores[pair.apart_values.tolist().index("off"), :, 0] > 0
+    assert is_likely.tolist() == [False, False, True, True]

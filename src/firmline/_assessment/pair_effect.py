@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from firmline._assessment.portraits import shown_levels
 from firmline._base.types import Floats
 from firmline._learners.account import spread_rows
 from firmline._learners.table_fit import TableFit
@@ -40,9 +41,12 @@ def strongest_pair(fit: TableFit) -> PairEffect | None:
     def placed(name: str, levels: Floats, most: int) -> tuple[np.ndarray, Encoded]:
         values: Any
         if name in schema.levels:
-            common = np.argsort(-np.array(schema.levels[name].shares), kind="stable")[:most]
-            values = np.array(schema.levels[name].names, dtype=object)[common]
-            return values, indicator_probes(schema, name)[common]
+            known = schema.levels[name]
+            common = np.argsort(-np.array(known.shares), kind="stable")[:most]
+            order = shown_levels(known.names, known.shares)
+            order = order[np.isin(order, common)]
+            values = np.array(known.names, dtype=object)[order]
+            return values, indicator_probes(schema, name)[order]
         column = rows.X.measures[:, [schema.of(*MEASURED).index(name)]]
         values = np.unique(column_quantiles(column, rows.counts, levels))
         if len(values) < 2:
